@@ -1,0 +1,265 @@
+"""The schema. Times are seconds since 1970; JSON is kept as text, exactly as it was encoded."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Double, Index, LargeBinary, Text, text
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+# Byte order: ids must sort by age, and a locale's collation is several times slower.
+_KEY: Any = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _text(**options: Any) -> Any:
+    return Field(sa_type=_KEY, **options)
+
+
+def _time(**options: Any) -> Any:
+    return Field(sa_type=Double, **options)
+
+
+def _count() -> Any:
+    return Field(default=0, sa_column_kwargs={"server_default": "0"})
+
+
+def _flag() -> Any:
+    return Field(default=False, sa_column_kwargs={"server_default": text("false")})
+
+
+def _index(name: str, *columns: Any, where: str) -> Index:
+    condition = text(where)
+    return Index(f"longtasks_{name}", *columns, sqlite_where=condition, postgresql_where=condition)
+
+
+class Base(SQLModel, registry=registry()):
+    """A registry of our own keeps these tables out of the host's metadata."""
+
+
+class Tasks(Base, table=True):
+    __tablename__ = "longtasks_tasks"
+    __table_args__ = (
+        _index(
+            "tasks_queued", "name", "hold", text("priority DESC"), "id", where="status = 'queued'"
+        ),
+        _index("tasks_parked", "lane", text("priority DESC"), "id", where="hold = 1"),
+        _index("tasks_scheduled", "run_at", where="status = 'scheduled'"),
+        _index("tasks_expiry", "expires_at", where="expires_at IS NOT NULL"),
+        # Every row qualifies. The condition keeps planners from choosing this index unasked.
+        _index("tasks_listed", "name", "status", "id", where="name <> ''"),
+        _index("tasks_owner", "owner", "id", where="owner IS NOT NULL"),
+        _index("tasks_pending", "owner", "name", where="owner IS NOT NULL AND finished_at IS NULL"),
+        _index("tasks_job", "job", "id", where="job IS NOT NULL"),
+        _index("tasks_parent", "parent", "id", where="parent IS NOT NULL"),
+    )
+
+    id: str = _text(primary_key=True)
+    name: str = _text()
+    status: str = _text()
+    hold: int
+    priority: int
+    queue: str = _text()
+    attempts: int = _count()
+    failures: int = _count()  # retries used
+    crashes: int = _count()
+    interruptions: int = _count()
+    cancel_requested: bool = _flag()
+    resumes: bool
+    is_unique: bool
+    seen: bool = _flag()  # the parent asked for this child's result, and learnt that it failed
+    worker: str | None = _text()
+    verdict: str | None = _text()  # the status that a parent takes once its children have ended
+    created_at: float = _time()
+    run_at: float = _time()
+    started_at: float | None = _time()
+    finished_at: float | None = _time()
+    expires_at: float | None = _time()
+    refused_since: float | None = _time()  # when it was due, while workers refuse its arguments
+    retention: float = _time()
+    owner: str | None = _text()
+    title: str | None = _text()
+    lane: str | None = _text()  # its share of a limit with `per`
+    job: str | None = _text()
+    scheduled_for: str | None = _text()
+    parent: str | None = _text()
+    children: int = _count()
+    children_succeeded: int = _count()
+    children_failed: int = _count()
+    children_canceled: int = _count()
+    overrides: str | None = _text()
+    trace: str | None = _text()
+    webhook: str | None = _text()
+    then_url: str | None = _text()
+    # Last, because SQLite reads a row from the front and stops at the last column it needs.
+    error: str | None = _text()
+    result: str | None = _text()
+    args: str = _text()
+
+
+class Attempts(Base, table=True):
+    """An attempt that runs or succeeds with nothing to say has no row: its task's row tells all."""
+
+    __tablename__ = "longtasks_attempts"
+
+    task_id: str = _text(primary_key=True)
+    number: int = Field(primary_key=True)
+    worker: str | None = _text()
+    started_at: float | None = _time()
+    finished_at: float | None = _time()
+    outcome: str = _text()
+    error: str | None = _text()
+    log: str | None = _text()
+
+
+class Reports(Base, table=True):
+    """Apart from `tasks`, so that progress never rewrites a row that holds large values."""
+
+    __tablename__ = "longtasks_reports"
+
+    task_id: str = _text(primary_key=True)
+    outputs: int | None
+    progress: str | None = _text()
+
+
+class Checkpoints(Base, table=True):
+    __tablename__ = "longtasks_checkpoints"
+
+    task_id: str = _text(primary_key=True)
+    state: str = _text()
+
+
+class Outputs(Base, table=True):
+    __tablename__ = "longtasks_outputs"
+
+    task_id: str = _text(primary_key=True)
+    number: int = Field(primary_key=True)
+    attempt: int
+    value: str = _text()
+
+
+class Keys(Base, table=True):
+    """Digests that stand for a task: idempotency keys, children's identities, and `unique`."""
+
+    __tablename__ = "longtasks_keys"
+    __table_args__ = (Index("longtasks_keys_task", "task_id"),)
+
+    key: str = _text(primary_key=True)
+    task_id: str = _text()
+    fingerprint: str = _text()  # of the arguments; empty for `unique`, which ends with the task
+
+
+class Files(Base, table=True):
+    __tablename__ = "longtasks_files"
+    __table_args__ = (Index("longtasks_files_task", "task_id", "touched_at"),)
+
+    id: str = _text(primary_key=True)
+    task_id: str | None = _text()  # null until its task is stored, and after it is deleted
+    touched_at: float = _time()
+    size: int = Field(sa_type=BigInteger)
+    name: str = _text()
+    media_type: str = _text()
+
+
+class Chunks(Base, table=True):
+    __tablename__ = "longtasks_chunks"
+
+    file_id: str = _text(primary_key=True)
+    number: int = Field(primary_key=True)
+    data: bytes = Field(sa_type=LargeBinary)
+
+
+class Workers(Base, table=True):
+    __tablename__ = "longtasks_workers"
+
+    id: str = _text(primary_key=True)
+    host: str = _text()
+    pid: int
+    concurrency: int
+    queues: str = _text()
+    started_at: float = _time()
+    seen_at: float = _time()
+    expires_at: float = _time()
+    stopping: bool
+
+
+class Gates(Base, table=True):
+    """Small shared facts: `pause:<queue>`, `rate:<name>`, and the `secret` that signs links."""
+
+    __tablename__ = "longtasks_gates"
+
+    name: str = _text(primary_key=True)
+    value: str = _text()
+
+
+class Counts(Base, table=True):
+    """Kept by triggers. On PostgreSQL each connection has its own shard, so none waits."""
+
+    __tablename__ = "longtasks_counts"
+
+    name: str = _text(primary_key=True)
+    status: str = _text(primary_key=True)
+    shard: int = Field(primary_key=True)
+    present: int = Field(sa_type=BigInteger)
+    entered: int = Field(sa_type=BigInteger)
+
+
+class Samples(Base, table=True):
+    """The totals of `counts.entered` as each minute began, for the throughput chart."""
+
+    __tablename__ = "longtasks_samples"
+
+    minute: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    succeeded: int = Field(sa_type=BigInteger)
+    failed: int = Field(sa_type=BigInteger)
+
+
+class Jobs(Base, table=True):
+    __tablename__ = "longtasks_jobs"
+    __table_args__ = (_index("jobs_due", "next_run_at", where="paused_by IS NULL"),)
+
+    name: str = _text(primary_key=True)
+    task: str = _text()
+    source: str = _text()
+    declared: str | None = _text(default=None)  # the digest of the declaration in force
+    created_at: float = _time()
+    anchor: float = _time()  # where the schedule counts from
+    next_run_at: float | None = _time(default=None)
+    paused_by: str | None = _text(default=None)  # admin, declaration or failures
+    paused_reason: str | None = _text(default=None)
+    last_started_at: float | None = _time(default=None)
+    last_finished_at: float | None = _time(default=None)
+    last_success_at: float | None = _time(default=None)
+    consecutive_failures: int = _count()
+    last_error: str | None = _text(default=None)
+    spec: str = _text()
+
+
+class Declarations(Base, table=True):
+    """Which worker declares which version of a job."""
+
+    __tablename__ = "longtasks_declarations"
+
+    job: str = _text(primary_key=True)
+    worker: str = _text(primary_key=True)
+    digest: str = _text()
+
+
+class DueJobs(Base, table=True):
+    """Runs. One is open while it is `due` or `started`; it then keeps its task's last status."""
+
+    __tablename__ = "longtasks_due_jobs"
+    __table_args__ = (
+        _index("due_jobs_open", "job", "status", "scheduled_for", where="open"),
+        _index("due_jobs_serial", "status", "scheduled_for", "job", where="open AND serial"),
+        _index("due_jobs_task", "task_id", where="task_id IS NOT NULL"),
+    )
+
+    job: str = _text(primary_key=True)
+    scheduled_for: float = _time(primary_key=True)
+    status: str = _text()
+    open: bool
+    serial: bool
+    alone: bool  # waits until no other run of its job is started
+    manual: bool
+    reason: str | None = _text()
+    task_id: str | None = _text()
+    template: str | None = _text()  # its task, so that any process can start it

@@ -1,0 +1,218 @@
+"""The one writer of a process, which commits all that is waiting at once; and its one reader."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..bridge import LoopThread, Reply, settle
+from ..errors import LongTasksError, Unavailable
+from . import gates
+from .database import Link, Locked
+from .sql import Turn
+
+log = logging.getLogger("longtasks")
+
+# Seconds that a caller waits. A lock is usually brief; an outage is better reported at once.
+PATIENCE_LOCKED, PATIENCE_DOWN = 5.0, 1.5
+
+
+@dataclass(slots=True)
+class Call:
+    """An operation that waits for its turn.
+
+    A `merged` operation is called once with the items of all its waiting calls, and returns a
+    result or an exception for each. An operation may raise a `LongTasksError` to refuse, but only
+    before it has written anything. A caller with a `Reply` can be told that the database is down;
+    a call with a callback is tried until it is written.
+    """
+
+    operation: Callable[..., Awaitable[Any]]
+    item: Any
+    merged: bool
+    reply: Reply[Any] | Callable[[Any], None]
+    since: float
+
+
+class Claimer(Protocol):
+    """The worker's part in each turn."""
+
+    def free(self) -> int: ...
+    async def claim(self, turn: Turn, free: int) -> Callable[[], None]:
+        """Returns what to do after the commit."""
+
+    def doubt(self) -> None:
+        """A turn failed, perhaps after its commit."""
+
+
+async def perform(turn: Turn, calls: list[Call]) -> list[tuple[Call, Any]]:
+    results: list[tuple[Call, Any]] = []
+    groups: dict[Any, list[Call]] = {}
+    for call in calls:
+        groups.setdefault(call.operation, []).append(call)
+    for operation, group in groups.items():
+        if group[0].merged:
+            results += zip(group, await operation(turn, [c.item for c in group]), strict=True)
+            continue
+        for call in group:
+            try:
+                results.append((call, await operation(turn, *call.item)))
+            except Unavailable:
+                raise
+            except LongTasksError as refusal:
+                results.append((call, refusal))
+    return results
+
+
+def answer(results: list[tuple[Call, Any]]) -> None:
+    settle((call.reply, value) for call, value in results if isinstance(call.reply, Reply))
+    for call, value in results:
+        if not isinstance(call.reply, Reply):
+            call.reply(value)
+
+
+class _Desk:
+    """Takes calls from any thread, and serves them on the store's loop."""
+
+    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], Awaitable[float]]) -> None:
+        self._thread, self.link, self._now = thread, link, now
+        self._waiting: deque[Call] = deque()
+        self._awake = asyncio.Event()
+        self._rung = self._closed = False
+
+    def submit(self, call: Call) -> None:
+        self._waiting.append(call)
+        if self._closed:
+            self._refuse(self._take())
+        elif not self._rung:
+            self._rung = True
+            self._thread.post(self.wake)
+
+    def wake(self) -> None:
+        self._awake.set()
+
+    def _take(self) -> list[Call]:
+        self._awake.clear()
+        self._rung = False
+        return [self._waiting.popleft() for _ in range(len(self._waiting))]
+
+    def _refuse(self, calls: list[Call]) -> None:
+        error = Unavailable("longtasks is shutting down. Try again.")
+        settle((call.reply, error) for call in calls if isinstance(call.reply, Reply))
+
+    async def run(self) -> None:
+        while not self._closed:
+            await self._awake.wait()
+            await self._serve()
+        self._refuse(self._take())
+
+    def close(self) -> None:
+        """Ends `run` after one more round."""
+        self._closed = True
+        self.wake()
+
+    async def _serve(self) -> None:
+        raise NotImplementedError
+
+
+class Reader(_Desk):
+    async def _serve(self) -> None:
+        groups: dict[object, list[Call]] = {}
+        for call in self._take():
+            groups.setdefault(call.operation if call.merged else id(call), []).append(call)
+        down: Exception | None = None
+        for calls in groups.values():
+            try:
+                if down:
+                    raise down
+                try:
+                    results = await perform(Turn(self.link, await self._now()), calls)
+                except Unavailable:  # the connection may have died while it was idle
+                    results = await perform(Turn(self.link, await self._now()), calls)
+            except Exception as error:
+                down = error if isinstance(error, Unavailable) else None
+                results = [(call, error) for call in calls]
+            answer(results)
+
+
+class Writer(_Desk):
+    """There is no timer: an idle writer commits at once, a busy one batches what came meanwhile."""
+
+    claimer: Claimer | None = None
+    failure: Unavailable | None = None
+    on_commit: Callable[[set[str]], None]
+
+    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], Awaitable[float]]) -> None:
+        super().__init__(thread, link, now)
+        self._suspects: list[Call] = []
+
+    async def _serve(self) -> None:
+        # What a failed turn held is tried one call at a time, so that a bad one fails alone.
+        for _ in range(len(self._suspects)):
+            if not await self._turn(alone=True):
+                break
+        await self._turn(alone=False)
+        if self._closed:
+            self._refuse(self._suspects)
+        elif self._suspects or self.failure:
+            self.wake()
+            if self.failure:
+                await asyncio.sleep(0.1)
+
+    async def _turn(self, *, alone: bool) -> bool:
+        """One transaction, of one suspect or of all that wait. False if it could not begin."""
+        try:
+            now = await self._now()
+            began = time.monotonic()
+            await self.link.begin()
+        except Exception as error:
+            await self.link.rollback()
+            self._suspects = self._give_up(self._suspects, error)
+            self._waiting.extendleft(reversed(self._give_up(self._take(), error)))
+            return False
+        turn = Turn(self.link, now + time.monotonic() - began, replay=alone)
+        calls = [self._suspects.pop(0)] if alone else self._take()
+        claimer = self.claimer
+        # Counted as the calls are taken: a slot is free only if its task's ending is among them.
+        free = claimer.free() if claimer and not alone else 0
+        try:
+            results = await perform(turn, calls)
+            await gates.unpark(turn)
+            start = await claimer.claim(turn, free) if claimer else None
+            await self.link.commit(turn.news)
+        except Exception as error:
+            await self.link.rollback()
+            if claimer:
+                claimer.doubt()
+            if alone and not isinstance(error, Unavailable):
+                answer([(calls[0], error)])
+            else:
+                self._suspects += self._give_up(calls, error) if alone or not calls else calls
+            return True
+        if self.failure:
+            log.warning("The database works again.")
+            self.failure = None
+        if start:
+            start()
+        answer(results)
+        self.on_commit(turn.news)
+        return True
+
+    def _give_up(self, calls: list[Call], error: Exception) -> list[Call]:
+        """Notes a failure, tells the callers who have waited long enough, and returns the rest."""
+        if not self.failure:
+            known = isinstance(error, Unavailable)
+            log.error("%s %s", error, error.__cause__ or "", exc_info=None if known else error)
+        self.failure = error if isinstance(error, Unavailable) else Unavailable(str(error))
+        patience = PATIENCE_LOCKED if isinstance(error, Locked) else PATIENCE_DOWN
+        late = time.monotonic() - patience
+        kept = []
+        for call in calls:
+            if isinstance(call.reply, Reply) and call.since < late:
+                call.reply.give(self.failure)
+            else:
+                kept.append(call)
+        return kept
