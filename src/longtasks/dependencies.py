@@ -1,0 +1,72 @@
+"""Solving FastAPI dependencies by hand. The only module that uses FastAPI's private API."""
+
+import inspect
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from typing import Any, get_args
+
+from fastapi import HTTPException, Request, Response, params
+from fastapi.dependencies.models import Dependant
+from fastapi.dependencies.utils import get_dependant, solve_dependencies
+
+from .errors import explain
+
+
+def is_dependency(parameter: inspect.Parameter) -> bool:
+    marks = (parameter.default, *get_args(parameter.annotation))
+    return any(isinstance(mark, params.Depends) for mark in marks)
+
+
+class Unsolved(HTTPException):
+    """The request lacks a header, cookie or the like that a dependency needs."""
+
+
+class Dependencies:
+    """Parameters that FastAPI fills in, with sub-dependencies, `yield` and overrides."""
+
+    def __init__(self, parameters: list[inspect.Parameter]) -> None:
+        def carrier() -> None: ...
+
+        named = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
+        carrier.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
+        self._dependant = get_dependant(path="", call=carrier)
+
+    @classmethod
+    def one(cls, depends: Any) -> "Dependencies":
+        """Its result is under the name `value`."""
+        if not isinstance(depends, params.Depends):
+            depends = params.Depends(depends)
+        return cls([inspect.Parameter("value", inspect.Parameter.KEYWORD_ONLY, default=depends)])
+
+    def needing_a_request(self) -> str | None:
+        """The name of a dependency that cannot be solved without a real request."""
+        pending: list[Dependant] = list(self._dependant.dependencies)
+        for d in pending:
+            fields = d.query_params + d.header_params + d.cookie_params + d.body_params
+            takes_it = d.request_param_name or d.http_connection_param_name or d.scope == "lifespan"
+            if takes_it or any(field.field_info.is_required() for field in fields):
+                return getattr(d.call, "__name__", repr(d.call))
+            pending += d.dependencies
+        return None
+
+    async def solve(
+        self,
+        stack: AsyncExitStack,
+        app: object,
+        scope: Mapping[str, Any] | None = None,
+        response: Response | None = None,
+    ) -> dict[str, Any]:
+        """What `yield`s is closed with `stack`, not with a request that streams for hours."""
+        scope = scope or {"type": "http", "headers": [], "query_string": b"", "app": app}
+        stacks = {"fastapi_inner_astack": stack, "fastapi_function_astack": stack}
+        solved = await solve_dependencies(
+            request=Request({**scope, **stacks}),
+            dependant=self._dependant,
+            response=response,
+            dependency_overrides_provider=app if hasattr(app, "dependency_overrides") else None,
+            async_exit_stack=stack,
+            embed_body_fields=False,
+        )
+        if solved.errors:
+            raise Unsolved(401, explain(solved.errors))
+        return solved.values

@@ -1,0 +1,172 @@
+"""From a caller's arguments and options to the task that is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self, TypedDict
+
+from pydantic import BaseModel, ConfigDict, InstanceOf, model_validator
+
+from . import files, jsontext, telemetry, webhooks
+from .context import Context
+from .durations import Duration, PositiveSeconds, Seconds, Time
+from .errors import InvalidInput
+from .settings import Settings
+from .tasktypes import Definition
+from .values import Label, NewTask, Priority, Retries
+
+Arguments = Mapping[str, Any] | bytes  # Python values, or JSON text
+
+
+class OptionKeywords(TypedDict, total=False):
+    delay: Duration | None
+    run_at: datetime | str | None
+    priority: int | None
+    owner: str | None
+    title: str | None
+    key: str | None
+    timeout: Duration | None
+    retries: int | None
+    retry_delay: Duration | None
+    parent: Context | None
+    webhook: str | None
+    session: Any
+
+
+class Placement(BaseModel):
+    """The options that an admin may give over HTTP as well."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    delay: Seconds | None = None
+    run_at: Time | None = None
+    priority: Priority | None = None
+    owner: Label | None = None
+    title: Label | None = None
+
+    @model_validator(mode="after")
+    def _one_time(self) -> Self:
+        if self.delay is not None and self.run_at is not None:
+            raise InvalidInput("delay and run_at are both given. Keep one of them.")
+        return self
+
+
+class Options(Placement):
+    key: Label | None = None
+    timeout: PositiveSeconds | None = None
+    retries: Retries | None = None
+    retry_delay: Seconds | None = None
+    parent: InstanceOf[Context] | None = None
+    webhook: str | None = None
+    session: Any = None
+
+
+NO_OPTIONS = Options()
+
+
+@dataclass(slots=True)
+class Visitor:
+    """A client that starts a task over HTTP, and is trusted less than the host's own code."""
+
+    owner: str | None
+    base: str
+    anonymous: bool
+
+
+class Drafter:
+    """Drafts the tasks of one call to `enqueue` or `enqueue_many`."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        options: Options,
+        settings: Settings,
+        visitor: Visitor | None = None,
+        base: str = "",
+    ) -> None:
+        self._definition, self._options, self._settings = definition, options, settings
+        self._visitor = visitor
+        state = options.parent._state if options.parent else None
+        self._parent = state if state and state.claim.attempt else None  # not a test's context
+        inherited = state.claim.owner if state else None
+        self._owner = visitor.owner if visitor else options.owner or inherited
+        self._anonymous = bool(visitor and visitor.anonymous)
+        if self._anonymous and options.key and len(options.key) < 16:
+            raise InvalidInput(
+                f"The idempotency key {options.key!r} is short enough for another anonymous "
+                "caller to guess. Use 16 characters or more, such as a UUID."
+            )
+        self._webhook = options.webhook and webhooks.target(
+            options.webhook, visitor.base if visitor else base, settings, from_client=bool(visitor)
+        )
+        self._overrides = None
+        if options is not NO_OPTIONS:
+            fields = {"timeout", "retries", "retry_delay"}
+            if overrides := options.model_dump(include=fields, exclude_none=True):
+                self._overrides = jsontext.dump(overrides)
+        self._trace = telemetry.traceparent()
+
+    def draft(
+        self,
+        task_id: str,
+        now: float,
+        given: Arguments,
+        values: dict[str, Any],
+        uploads: Mapping[str, str],
+    ) -> NewTask:
+        """`values` are `given` after validation; `uploads` has the digests of their files."""
+        args, settings = self._definition.signature.encode(values, given), self._settings
+        limit = settings.max_args_size
+        jsontext.check_size(
+            "The size of the arguments", jsontext.size(args), limit, "max_args_size"
+        )
+        task = self.plain(task_id, now, args, values)
+        task.files = tuple(uploads)
+        if self._visitor:
+            task.backlog = settings.max_pending, settings.max_pending_per_owner
+        if self._options.key or self._parent or self._definition.options.unique:
+            self._identify(task, values, uploads)
+        return task
+
+    def plain(self, task_id: str, now: float, args: str, values: dict[str, Any]) -> NewTask:
+        """A task that repeats no other."""
+        options, defaults = self._options, self._definition.options
+        delayed = now + options.delay if options.delay else 0.0
+        return NewTask(
+            task_id,
+            defaults.name,
+            args,
+            defaults.queue,
+            self._settings.retention if defaults.retention is None else defaults.retention,
+            options.run_at.timestamp() if options.run_at else delayed,
+            defaults.priority if options.priority is None else options.priority,
+            defaults.on_interrupt == "resume",
+            self._owner,
+            options.title,
+            self._definition.lane(values, self._owner),
+            self._overrides,
+            self._trace,
+            self._webhook,
+        )
+
+    def _identify(self, task: NewTask, values: dict[str, Any], uploads: Mapping[str, str]) -> None:
+        signature = self._definition.signature
+        contents = {
+            name: [(file.name, uploads[file.id]) for file in files_in(values.get(name))]
+            for name in signature.files
+        }
+        task.fingerprint = jsontext.digest(signature.identity(values) | contents)
+        if self._definition.options.unique and not self._anonymous:
+            task.unique_key = jsontext.digest("unique", task.name, task.owner, task.fingerprint)
+        if parent := self._parent:
+            task.parent, task.parent_attempt = parent.claim.id, parent.claim.attempt
+            kind = f"{task.name} {task.owner} {task.fingerprint}"
+            parent.children[kind] += 1
+            task.key = jsontext.digest(f"{task.parent} {kind} {parent.children[kind]}")
+        if self._options.key:
+            # Anonymous callers have keys of their own, so that they cannot guess the host's.
+            task.key = jsontext.digest(task.name, task.owner, self._anonymous, self._options.key)
+
+
+def files_in(value: Any) -> list[files.File]:
+    return value if isinstance(value, list) else [value] if value else []

@@ -1,0 +1,140 @@
+"""What Python callers hold: a task type to start tasks with, and a handle to follow one."""
+
+import functools
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, ParamSpec, TypeVar, Unpack
+
+from .bridge import run_blocking
+from .context import AttemptState, running_attempt
+from .drafts import NO_OPTIONS, OptionKeywords, Options
+from .durations import Duration, seconds
+from .errors import ConfigError, InvalidInput, TaskCanceled, TaskFailed
+from .service import Service
+from .store import control
+from .tasktypes import Definition, parse
+from .values import TaskRow
+from .views import Task, as_task
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Handle(Generic[R]):
+    """One task. It holds only the id, so it is always up to date."""
+
+    __slots__ = ("_service", "id")
+
+    def __init__(self, service: Service, task_id: str) -> None:
+        self._service = service
+        self.id = task_id
+
+    def __repr__(self) -> str:
+        return f"<Handle {self.id}>"
+
+    async def get(self) -> Task:
+        return as_task(await self._service.get(self.id, whole=True))
+
+    async def cancel(self) -> Task:
+        """Safe to repeat. A running task shows `cancel_requested` until its code has stopped."""
+        return as_task(await self._service.cancel(self.id))
+
+    async def result(self, timeout: Duration | None = None) -> R:
+        """Waits for the result. Raises `TaskFailed`, `TaskCanceled` or `TimeoutError`."""
+        limit = None if timeout is None else seconds(timeout)
+        row, caller = await self._service.get(self.id), running_attempt()
+        if not row.finished:
+            row = await self._wait(row, limit, caller)
+        if row.status == "canceled":
+            raise TaskCanceled(self.id)
+        if row.status == "failed":
+            if caller and caller.claim.id == row.parent:
+                await self._service.write_merged(control.mark_seen, self.id)
+            raise TaskFailed(self.id, **json.loads(row.error or ""))
+        assert row.result
+        if definition := self._service.types.get(row.name):
+            return definition.signature.decode_result(row.result, self._service)  # type: ignore[no-any-return]
+        return json.loads(row.result)  # type: ignore[no-any-return]
+
+    async def _wait(
+        self, row: TaskRow, limit: float | None, caller: AttemptState | None
+    ) -> TaskRow:
+        if caller:
+            self._refuse_deadlock(row, caller)
+            caller.suspend(row.id, row.name)
+        try:
+            waits = caller.waits if caller else set()
+            row = await self._service.wait(row, limit, to_end=True, waits=waits)
+        finally:
+            if caller:  # without a result, the code must not also wait for a slot
+                await caller.resume(row.id, row.name, at_once=not row.finished)
+        if not row.finished:
+            raise TimeoutError(f"Task {self.id} is still unfinished after {limit:g} s.")
+        return row
+
+    def _refuse_deadlock(self, row: TaskRow, caller: AttemptState) -> None:
+        types = self._service.types
+        mine, theirs = (getattr(types.get(n), "limit", None) for n in (caller.claim.name, row.name))
+        if mine and theirs and mine.name == theirs.name and caller.claim.lane == row.lane:
+            raise ConfigError(
+                f"{caller.claim.name} waits for {row.name}, and both count against one limit, so "
+                "waiting tasks could fill it for ever. Give them separate limits."
+            )
+
+    def get_sync(self) -> Task:
+        return run_blocking(self.get())
+
+    def cancel_sync(self) -> Task:
+        return run_blocking(self.cancel())
+
+    def result_sync(self, timeout: Duration | None = None) -> R:
+        return run_blocking(self.result(timeout))
+
+
+class Starter(Generic[P, R]):
+    """A task type with options."""
+
+    def __init__(self, service: Service, definition: Definition, options: Options) -> None:
+        self._service, self._definition, self._options = service, definition, options
+
+    def options(self, **options: Unpack[OptionKeywords]) -> "Starter[P, R]":
+        earlier = {name: getattr(self._options, name) for name in self._options.model_fields_set}
+        about = f"Options for {self._definition.name}"
+        merged = parse(Options, {**earlier, **options}, about, InvalidInput)
+        return Starter(self._service, self._definition, merged)
+
+    async def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        """Returns once the task is durable."""
+        named = self._definition.signature.by_name(args, kwargs) if args else kwargs
+        (started,) = await self._service.enqueue(self._definition, [named], self._options)
+        return Handle(self._service, started[0])
+
+    async def enqueue_many(self, arguments: Iterable[Mapping[str, Any]]) -> list[Handle[R]]:
+        """Checks all the arguments first, then commits up to 10,000 tasks at a time."""
+        if self._options.key:
+            raise InvalidInput("One key cannot stand for many tasks. Call enqueue() for each.")
+        started = await self._service.enqueue(self._definition, arguments, self._options)
+        return [Handle(self._service, task_id) for task_id, _, _ in started]
+
+    def enqueue_sync(self, /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        return run_blocking(self.enqueue(*args, **kwargs))
+
+    def enqueue_many_sync(self, arguments: Iterable[Mapping[str, Any]]) -> list[Handle[R]]:
+        return run_blocking(self.enqueue_many(arguments))
+
+
+class TaskType(Starter[P, R], Generic[P, R, F]):
+    """A function registered with `@tasks.task`. Calling it calls the function, here and now."""
+
+    def __init__(self, service: Service, definition: Definition) -> None:
+        functools.update_wrapper(self, definition.function)
+        super().__init__(service, definition, NO_OPTIONS)
+        self.name = definition.name
+
+    @property
+    def __call__(self) -> F:
+        return self._definition.function  # type: ignore[return-value]
+
+    def __repr__(self) -> str:
+        return f"<TaskType {self.name}>"

@@ -1,0 +1,141 @@
+"""A task type's options and function, as every layer needs them."""
+
+import dataclasses
+import inspect
+import random
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, TypedDict, TypeVar
+
+from fastapi import params
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
+
+from .durations import Duration, PositiveSeconds, Seconds
+from .errors import ConfigError, InvalidInput, explain, show, suggest
+from .jsontext import digest
+from .limits import Limit, Rate
+from .signature import Signature
+from .values import Name, Priority, Retries
+
+M = TypeVar("M", bound=BaseModel)
+Executor = Literal["async", "thread", "process"]
+
+
+def parse(model: type[M], values: Mapping[str, Any], about: str, kind: type[Exception]) -> M:
+    """Validates options, naming what they belong to and the nearest name for a misspelt one."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise kind(f"{about}: {explain(error.errors(), model.model_fields)}") from None
+
+
+class TypeKeywords(TypedDict, total=False):
+    name: str
+    expose: bool | Any
+    executor: Executor
+    timeout: Duration | None
+    retries: int
+    retry_delay: Duration
+    retry_max_delay: Duration
+    on_interrupt: Literal["resume", "fail"]
+    unique: bool
+    queue: str
+    priority: int
+    limit: int | Limit | None
+    rate: str | Rate | None
+    retention: Duration | None
+
+
+def _exposure(value: object) -> object:
+    if not isinstance(value, (bool, params.Depends)):
+        raise InvalidInput(f"{show(value)} is not True, False or Depends(check).")
+    return value
+
+
+class TypeOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name
+    expose: Annotated[Any, PlainValidator(_exposure)] = False
+    executor: Executor
+    timeout: PositiveSeconds | None = None
+    retries: Retries = 0
+    retry_delay: Seconds = 1
+    retry_max_delay: Seconds = 3600
+    on_interrupt: Literal["resume", "fail"] = "resume"
+    unique: bool = False
+    queue: Name = "default"
+    priority: Priority = 0
+    limit: Annotated[Any, PlainValidator(lambda v: v if isinstance(v, Limit) else Limit(v))] = None
+    rate: Annotated[Any, PlainValidator(lambda v: v if isinstance(v, Rate) else Rate(v))] = None
+    retention: Seconds | None = None
+
+    def backoff(self, failures: int) -> float:
+        """Doubles with each failure. The jitter only adds, so the delay is never cut short."""
+        delay = self.retry_delay * 2.0 ** min(failures, 64) * random.uniform(1, 1.25)
+        return min(delay, max(self.retry_max_delay, self.retry_delay))
+
+
+class Definition:
+    def __init__(self, function: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise ConfigError(f"{function.__name__} is a generator. Use ctx.emit() for output.")
+        self.function = function
+        self.is_async = inspect.iscoroutinefunction(function)
+        given = {
+            "name": getattr(function, "__name__", None),
+            "executor": "async" if self.is_async else "thread",
+            **{key: value for key, value in keywords.items() if value is not None},
+        }
+        self.options = parse(TypeOptions, given, f"Task {given['name']}", ConfigError)
+        self.name = self.options.name
+        self.signature = Signature(function, self.name)
+        self.in_process = self.options.executor == "process"
+        # One that is not shared goes by its type's name, marked so that it meets no shared one.
+        limit, rate = self.options.limit, self.options.rate
+        self.limit: Limit | None = limit and dataclasses.replace(
+            limit, name=limit.name or f"@{self.name}"
+        )
+        self.rate: Rate | None = rate and dataclasses.replace(
+            rate, name=rate.name or f"@{self.name}"
+        )
+        self._check()
+
+    def _check(self) -> None:
+        if self.in_process and "<" in self.function.__qualname__:
+            raise ConfigError(
+                f"Task {self.name}: a child process must import it, so define it at the top "
+                "level of a module."
+            )
+        if not self.in_process and (self.options.executor == "async") != self.is_async:
+            raise ConfigError(
+                f"Task {self.name}: executor {self.options.executor!r} does not fit the function. "
+                "An `async def` runs on the event loop, and a `def` in a thread."
+            )
+        known = ["owner", *self.signature.parameters]
+        if self.limit and self.limit.per and self.limit.per not in known:
+            raise ConfigError(
+                f"Task {self.name}: its limit is per {self.limit.per!r}, which is not one of its "
+                f"arguments. {suggest(self.limit.per, known)}"
+            )
+
+    def lane(self, values: dict[str, Any], owner: str | None) -> str | None:
+        """Which share of a limit with `per` a task belongs to."""
+        if not (self.limit and self.limit.per):
+            return None
+        per = self.limit.per
+        value = owner if per == "owner" else self.signature.identity(values).get(per)
+        return digest(self.limit.name, value)
+
+    def check_beside(self, other: "Definition") -> None:
+        if other.name == self.name:
+            raise ConfigError(f"There is already a task type {self.name!r}. Pass another name=.")
+        for mine, theirs in (self.limit, other.limit), (self.rate, other.rate):
+            if mine and theirs and mine.name == theirs.name and _terms(mine) != _terms(theirs):
+                raise ConfigError(
+                    f"Tasks {other.name} and {self.name} share {mine.name!r}, but one has "
+                    f"{theirs} and the other {mine}. Give both the same."
+                )
+
+
+def _terms(gate: Limit | Rate) -> object:
+    return (gate.count, gate.per is None) if isinstance(gate, Limit) else gate

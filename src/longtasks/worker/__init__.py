@@ -1,0 +1,1 @@
+"""Running tasks: the slots, one attempt from claim to end, the executors, and upkeep."""

@@ -1,0 +1,105 @@
+"""Choosing among tasks that may not simply be claimed.
+
+Those are the ones under a limit or a rate, those that need a child process, and those that have
+crashed. All others go straight to the claim, and pay nothing for this.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from ..store import gates
+from ..store.claim import Wanted
+from ..store.sql import GATES_LOCK, READY, SUSPECT, Turn
+from ..tasktypes import Definition
+from ..values import Claim
+
+
+def is_gated(definition: Definition) -> bool:
+    return bool(definition.limit or definition.rate or definition.in_process)
+
+
+class Admission:
+    def __init__(self, types: Mapping[str, Definition]) -> None:
+        self._types = types
+        self.suspects = False  # whether any crashed task is queued
+        self.full: set[str] = set()  # types known to be at their limit, until something ends
+        self.closed_until: dict[str, float] = {}  # types that have used up their rate
+        self.parked = False
+        self._rates: dict[str, gates.RateLog] = {}
+
+    async def admit(
+        self, turn: Turn, wanted: Wanted, free: int, free_processes: int, crashes: Iterable[int]
+    ) -> list[str]:
+        """`crashes` has the crash count of each task that the worker is running."""
+        self.parked, self._rates = False, {}
+        self.closed_until = {n: at for n, at in self.closed_until.items() if at > turn.now}
+        wanted = [
+            (name, gate)
+            for name, gate in wanted
+            if name not in self.full
+            and name not in self.closed_until
+            and (free_processes > 0 or not self._types[name].in_process)
+        ]
+        shared = [w for w in wanted if self._types[w[0]].limit or self._types[w[0]].rate]
+        local = [w for w in wanted if self._types[w[0]].in_process and w not in shared]
+        if shared and not self.suspects:  # most turns end here, without the lock
+            waiting = await gates.waiting(turn, shared)
+            shared = [w for w in shared if w[0] in waiting]
+        running: Counter[tuple[str | None, str]] = Counter()
+        if shared:
+            await turn.lock(GATES_LOCK)
+            running = await self._running(turn)
+        candidates = await gates.candidates(turn, shared + local, READY, free)
+        worst = 0
+        if self.suspects:
+            candidates += await gates.candidates(turn, wanted, SUSPECT, free)
+            worst = max(crashes, default=0)
+
+        admitted: list[str] = []
+        starts: Counter[str | None] = Counter()
+        full_lanes: defaultdict[str, set[str]] = defaultdict(set)
+        for task in sorted(candidates, key=lambda task: (-task.priority, task.id)):
+            definition = self._types[task.name]
+            limit, rate = definition.limit, definition.rate
+            place = (limit.name, task.lane or "" if limit.per else "") if limit else (None, "")
+            if len(admitted) == free:
+                break
+            # One that has crashed twice shares a worker with no other that has crashed.
+            if task.crashes and worst and max(task.crashes, worst) >= 2:
+                continue
+            if definition.in_process and free_processes <= 0:
+                continue
+            if limit and running[place] >= limit.count:
+                if limit.per:
+                    full_lanes[task.name].add(place[1])
+                else:
+                    self.full.add(task.name)
+                continue
+            if rate and rate.name:
+                if rate.name not in self._rates:
+                    self._rates[rate.name] = await gates.RateLog.read(turn, rate.name, rate)
+                if starts[rate.name] >= self._rates[rate.name].left:
+                    self.closed_until[task.name] = self._rates[rate.name].opens_at
+                    continue
+                starts[rate.name] += 1
+            admitted.append(task.id)
+            running[place] += 1
+            free_processes -= definition.in_process
+            worst = max(worst, task.crashes)
+        for name, lanes in full_lanes.items():
+            self.parked |= await gates.park(turn, name, list(lanes), admitted)
+        return admitted
+
+    async def _running(self, turn: Turn) -> Counter[tuple[str | None, str]]:
+        limits = {name: type.limit for name, type in self._types.items() if type.limit}
+        counts: Counter[tuple[str | None, str]] = Counter()
+        for name, lane, count in await gates.running(turn, list(limits)) if limits else ():
+            counts[limits[name].name, lane or "" if limits[name].per else ""] += count
+        return counts
+
+    async def charge(self, turn: Turn, claims: list[Claim]) -> None:
+        """Counts against their rates the admitted tasks that the claim really took."""
+        if self._rates:
+            rates = (self._types[claim.name].rate for claim in claims)
+            for name, count in Counter(rate.name for rate in rates if rate).items():
+                await self._rates[name or ""].add(turn, count)

@@ -1,0 +1,76 @@
+"""The application's side of a worker: its event loop, its dependency overrides and its hooks."""
+
+import asyncio
+import contextvars
+import inspect
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from ..bridge import Mailbox
+from ..errors import LongTasksError
+from ..service import Service
+from ..values import WEBHOOK, TaskRow
+from ..views import as_task
+
+log = logging.getLogger("longtasks.worker")
+
+
+async def call_safely(function: Callable[..., Any], *args: Any) -> None:
+    """Calls a hook or a timer, in a thread if it is a `def`. What it raises is logged."""
+    try:
+        if inspect.iscoroutinefunction(function):
+            await function(*args)
+        elif inspect.isawaitable(value := await asyncio.to_thread(_guarded, function, *args)):
+            await value
+    except (Exception, SystemExit):
+        log.exception("%s raised an exception.", getattr(function, "__qualname__", function))
+
+
+def _guarded(function: Callable[..., Any], *args: Any) -> Any:
+    try:
+        return function(*args)
+    except StopIteration as error:  # a future cannot hold it, and would never resolve
+        raise RuntimeError("StopIteration") from error
+
+
+class Host:
+    def __init__(self, service: Service, app: object) -> None:
+        self._service = service
+        self.app = app
+        self.mailbox = Mailbox(asyncio.get_running_loop())
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.hooks_pending: set[object] = set()
+
+    def spawn(
+        self, function: Callable[[], Coroutine[Any, Any, None]], variables: contextvars.Context
+    ) -> None:
+        """Starts a coroutine on the application's loop, from any thread."""
+        self.mailbox.post(self._spawn, function, variables)
+
+    def _spawn(
+        self, function: Callable[[], Coroutine[Any, Any, None]], variables: contextvars.Context
+    ) -> None:
+        task = self.mailbox.loop.create_task(function(), context=variables)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def task_started(self, task_id: str) -> None:
+        try:
+            await self._run_hooks("started", await self._service.get(task_id, whole=True))
+        except LongTasksError:
+            log.exception("The started hooks of task %s did not run.", task_id)
+
+    def task_finished(self, row: TaskRow, variables: contextvars.Context) -> None:
+        async def run() -> None:
+            try:
+                await self._run_hooks("finished", row)
+            finally:
+                self.hooks_pending.discard(run)
+
+        self.hooks_pending.add(run)
+        self.spawn(run, variables)
+
+    async def _run_hooks(self, event: str, row: TaskRow) -> None:
+        for hook in self._service.hooks[event] if row.name != WEBHOOK else ():
+            await call_safely(hook, as_task(row))

@@ -1,0 +1,90 @@
+"""The worker's side of the process executor. `longtasks.child` is the other side.
+
+They speak JSON lines. A child runs one attempt at a time, and is kept for the next unless it was
+killed.
+"""
+
+import contextlib
+import json
+import sys
+from collections import deque
+from collections.abc import Callable
+from typing import IO, Any
+
+from pydantic import SecretStr
+
+from ..settings import Settings
+from ..system import ProcessTree
+from ..tasktypes import Definition
+from .outcomes import Outcome
+
+
+def send(pipe: IO[bytes], *message: Any) -> None:
+    pipe.write(json.dumps(message, default=SecretStr.get_secret_value).encode() + b"\n")
+    pipe.flush()
+
+
+def _location(definition: Definition) -> dict[str, Any]:
+    function = definition.function
+    module = sys.modules[function.__module__]
+    return {
+        "module": module.__spec__.name if module.__spec__ else None,  # a script has no spec
+        "file": getattr(module, "__file__", None),
+        "attribute": function.__qualname__,
+        "name": definition.name,
+    }
+
+
+class Processes:
+    def __init__(self, settings: Settings, database_url: str) -> None:
+        self._most = settings.processes
+        self._settings = {
+            **settings.model_dump(exclude={"jobs"}, warnings=False),
+            "database_url": database_url,
+        }
+        self._idle: deque[ProcessTree] = deque()
+        self._closed = False
+
+    def take(self) -> ProcessTree:
+        with contextlib.suppress(IndexError):
+            while not (child := self._idle.pop()).alive:
+                child.close()
+            return child
+        # -P: a file in the working directory must not stand in for one of our imports.
+        child = ProcessTree([sys.executable, "-P", "-m", "longtasks.child"])
+        send(child.stdin, sys.path, sys.argv, self._settings)
+        return child
+
+    def run(
+        self, child: ProcessTree, definition: Definition, claim: object, hear: Callable[..., bool]
+    ) -> Outcome | None:
+        """Blocks until the attempt ends. `hear` gets each message, and says whether to answer.
+
+        None means that the child died.
+        """
+        with contextlib.suppress(OSError):
+            send(child.stdin, _location(definition), claim)
+            while (line := child.stdout.readline()).endswith(b"\n"):
+                kind, *details = json.loads(line)
+                if kind == "outcome":
+                    return Outcome(*details)
+                if hear(kind, *details):
+                    send(child.stdin)
+        return None
+
+    def put_back(self, child: ProcessTree) -> None:
+        if self._closed or len(self._idle) >= self._most:
+            child.close()
+        else:
+            self._idle.append(child)
+
+    def close(self) -> None:
+        self._closed = True
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+
+def died(code: int) -> Outcome:
+    how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+    return Outcome("crashed", f"The child process {how}.")

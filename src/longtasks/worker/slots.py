@@ -1,0 +1,88 @@
+"""The one concurrency semaphore. Used only on the store's loop."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..bridge import Reply
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """An attempt's place. It is given up while the attempt waits for other tasks."""
+
+    name: str
+    in_process: bool
+    held: bool = True
+
+
+class Slots:
+    def __init__(self, concurrency: int, processes: int, on_free: Callable[[], None]) -> None:
+        self._concurrency, self._processes, self._on_free = concurrency, processes, on_free
+        self.free, self.free_processes = concurrency, processes
+        self.waiting: dict[Slot, Counter[tuple[str, str]]] = {}  # the ids and types awaited
+        self._resuming: deque[tuple[Slot, Reply[None]]] = deque()
+
+    def take(self, slot: Slot) -> None:
+        slot.held = True
+        self.free -= 1
+        self.free_processes -= slot.in_process
+
+    def release(self, slot: Slot) -> None:
+        if slot.held:
+            slot.held = False
+            self.free += 1
+            self.free_processes += slot.in_process
+            self.serve()
+
+    def end(self, slot: Slot) -> None:
+        if not slot.held:
+            self.waiting.pop(slot, None)
+            self._resuming = deque(entry for entry in self._resuming if entry[0] is not slot)
+        self.release(slot)
+
+    def suspend(self, slot: Slot, task_id: str, name: str) -> None:
+        self.waiting.setdefault(slot, Counter())[task_id, name] += 1
+        self.release(slot)
+        self._on_free()
+
+    def resume(
+        self, slot: Slot, task_id: str, name: str, reply: Reply[None], at_once: bool
+    ) -> None:
+        """The slot comes back when the attempt's last wait ends, ahead of any new task."""
+        if awaited := self.waiting.get(slot):
+            awaited[task_id, name] -= 1
+            if not awaited[task_id, name]:
+                del awaited[task_id, name]
+            if not awaited:
+                del self.waiting[slot]
+                self._on_free()
+                if not at_once:
+                    self._resuming.append((slot, reply))
+                    return self.serve()
+                self.take(slot)
+        reply.give(None)
+
+    def serve(self) -> None:
+        for _ in range(len(self._resuming) if self.free > 0 else 0):
+            slot, reply = self._resuming.popleft()
+            if slot.held or slot in self.waiting:  # another of its coroutines has moved on
+                reply.give(None)
+            elif self.free > 0 and (self.free_processes > 0 or not slot.in_process):
+                self.take(slot)
+                reply.give(None)
+            else:
+                self._resuming.append((slot, reply))
+
+    def crowded(self) -> set[str]:
+        """Types to start no more of, or a long line of parents would all be started and wait.
+
+        A type that someone waits for is never among them, so this cannot deadlock.
+        """
+        counts = Counter((slot.name, slot.in_process) for slot in self.waiting)
+        full = {
+            name
+            for (name, in_process), count in counts.items()
+            if count >= 4 * (self._processes if in_process else self._concurrency)
+        }
+        return full and full - {name for awaited in self.waiting.values() for _, name in awaited}

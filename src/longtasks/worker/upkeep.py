@@ -1,0 +1,130 @@
+"""A worker's place among the others, and the chores that they all share.
+
+There is no leader: each chore is bounded, and safe to do twice.
+"""
+
+import asyncio
+import contextlib
+import logging
+import os
+import secrets
+import socket
+import time
+from collections.abc import Awaitable, Callable
+
+from ..bridge import Pump
+from ..errors import Unavailable
+from ..jsontext import dump
+from ..store import POLL, gates, prune, stats, workers
+from .worker import Worker
+
+log = logging.getLogger("longtasks.worker")
+
+
+class Upkeep:
+    def __init__(self, worker: Worker, on_join: Callable[[str], Awaitable[None]]) -> None:
+        self._worker, self._store, self._on_join = worker, worker.store, on_join
+        self._lease = worker.settings.lease
+        self.stopping = False
+        self._joined = False
+        self._steady_since = self._last_beat = 0.0
+        self._sampled = 0.0
+        self._lane = ""
+
+    def pumps(self) -> list[Pump]:
+        return [
+            Pump(self.beat, self._lease / 5, self._lease / 5),
+            Pump(self.recover, POLL, POLL),
+            Pump(self._tidy, 1, 1),
+            Pump(self._retry_lanes, 2, 2),
+        ]
+
+    async def beat(self) -> None:
+        """Joins, or renews the lease. A worker that finds itself judged dead starts afresh."""
+        worker, store = self._worker, self._store
+        if self._joined and not await store.write(
+            workers.beat, worker.id, self._lease, self.stopping
+        ):
+            log.warning("Worker %s was silent past its lease, and has lost its tasks.", worker.id)
+            worker.stop_all("lost")
+            store.database.forget(worker.id)
+            self._joined, worker.id = False, ""
+        if not self._joined:
+            await self._join()
+        now = time.monotonic()
+        if now - self._last_beat > self._lease / 2:
+            self._steady_since = now
+        self._last_beat = now
+        worker.recheck()
+
+    async def _join(self) -> None:
+        worker, settings, now = self._worker, self._worker.settings, self._store.now()
+        if not worker.id:
+            worker.id = secrets.token_hex(6)
+            self._store.database.mark_alive(worker.id)
+        queues = sorted({worker.service.types[name].options.queue for name, _ in worker.wanted()})
+        row = workers.WorkerRow(
+            id=worker.id,
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            concurrency=settings.concurrency if settings.run_tasks else 0,
+            queues=dump(queues),
+            started_at=now,
+            seen_at=now,
+            expires_at=now + self._lease,
+            stopping=self.stopping,
+        )
+        await self._store.write(workers.join, row)
+        await self._on_join(worker.id)
+        self._joined = True
+        worker.wake()
+
+    async def announce_stop(self) -> None:
+        """From here on, this worker's death does not count as a crash."""
+        self.stopping = True
+        with contextlib.suppress(Unavailable):
+            await self._store.write(workers.beat, self._worker.id, self._lease, True)
+
+    async def leave(self) -> None:
+        with contextlib.suppress(Unavailable, TimeoutError):  # then others find us gone
+            async with asyncio.timeout(0.5):
+                self._joined = False
+                await self._store.write(workers.remove, [self._worker.id], [])
+                self._store.database.forget(self._worker.id)
+
+    async def recover(self) -> None:
+        """Frees the tasks of workers that are dead."""
+        store, me = self._store, self._worker.id
+        # In this order: a worker joins before it claims, so a name missing from the second is gone.
+        loads = await store.read(workers.loads)
+        everyone = await store.read(workers.everyone)
+        others = [worker for worker in everyone if worker.id != me]
+        gone = [worker.id for worker in others if store.database.is_dead(worker.id)]
+        gone += loads.keys() - {worker.id for worker in everyone}
+        # After an outage or a sleep, everyone looks silent. Give them time to speak up.
+        steady = time.monotonic() - self._last_beat < self._lease / 2
+        judges = steady and self._last_beat - self._steady_since >= self._lease / 3
+        silent = [worker.id for worker in others if judges and worker.expires_at < store.now()]
+        if gone or silent:
+            removed, count = await store.write(workers.remove, gone, silent)
+            for worker_id in removed:
+                store.database.forget(worker_id)
+            if count:
+                log.warning("Recovered %d interrupted tasks from %s.", count, ", ".join(removed))
+
+    async def _tidy(self) -> None:
+        if (minute := self._store.now() // 60) != self._sampled:
+            await self._store.write(stats.sample)
+            self._sampled = minute
+        await self.prune()
+
+    async def prune(self) -> None:
+        if await self._store.read(prune.is_due):
+            while await self._store.write(prune.some):
+                await asyncio.sleep(0.005)
+
+    async def _retry_lanes(self) -> None:
+        if self._worker.outlook.parked:
+            lanes = await self._store.read(gates.parked_lanes, self._lane)
+            self._lane = lanes[-1] if len(lanes) == gates.LANES_AT_ONCE else ""
+            await self._store.write(gates.retry_lanes, lanes)
