@@ -1,0 +1,212 @@
+"""Every change to a stored job, each as one transaction under the jobs' lock."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from ..drafts import Drafter, Options
+from ..durations import utc
+from ..errors import Conflict, InvalidInput, NotFound, explain, show
+from ..jobs import JobSpec
+from ..jsontext import dump
+from ..settings import Settings
+from ..store import jobs, runs
+from ..store.sql import JOBS_LOCK, Turn
+from ..store.tables import Jobs
+from ..tasktypes import Definition
+from ..values import NewTask, is_name
+from ..views import error_text
+from . import rules
+from .triggers import Trigger, anchor_of
+
+AT_ONCE = 50  # jobs fired in one transaction
+_TIMING = ("every", "cron", "timezone", "start_at", "end_at", "count_from")
+
+
+class Declaration(NamedTuple):
+    spec: JobSpec
+    source: str
+    digest: str
+
+
+def no_such_job(name: str) -> NotFound:
+    return NotFound(f"There is no job {show(name)}. List the jobs to see their names.")
+
+
+def stored_fields(job: Jobs) -> dict[str, Any]:
+    """As far as they can be read."""
+    try:
+        return dict(json.loads(job.spec)) | {"name": job.name, "task": job.task}
+    except (ValueError, TypeError):
+        return {"name": job.name, "task": job.task}
+
+
+def spec_of(job: Jobs) -> JobSpec:
+    try:
+        spec = JobSpec.model_validate_json(job.spec)
+    except ValidationError as error:
+        raise Conflict(f"Job {job.name} is broken. Edit it. {explain(error.errors())}") from None
+    if spec.every is None and spec.cron is None:
+        raise Conflict(f"Job {job.name} is broken. Edit it, and give it every or cron.")
+    return spec
+
+
+async def _locked(turn: Turn, name: str) -> Jobs:
+    await turn.lock(JOBS_LOCK)
+    if job := is_name(name) and await jobs.get(turn, name):
+        return job
+    raise no_such_job(name)
+
+
+async def _apply(turn: Turn, job: Jobs | None, spec: JobSpec, source: str) -> Jobs:
+    """A due time moves only if the schedule has changed."""
+    text = spec.model_dump_json(exclude={"paused"}, exclude_defaults=True)
+    old = stored_fields(job) if job else {}
+    changed = {field for field in _TIMING if old.get(field) != json.loads(text).get(field)}
+    new_start = job is None or "start_at" in changed
+    job = job or Jobs(
+        name=spec.name, task="", source=source, created_at=turn.now, anchor=0, spec=""
+    )
+    job.task, job.spec = spec.task, text
+    if new_start or (spec.start_at is None and changed & {"every", "cron"}):
+        job.anchor = anchor_of(spec, turn.now)
+    if changed - {"end_at"} or (changed and job.next_run_at is None):
+        trigger = Trigger(spec, job.anchor)
+        first = new_start and spec.start_at is not None
+        await _schedule(turn, job, spec, trigger.first() if first else trigger.after(turn.now))
+    job.next_run_at = spec.unless_ended(job.next_run_at)
+    return job
+
+
+async def _schedule(turn: Turn, job: Jobs, spec: JobSpec, due: float | None) -> None:
+    awaits_finish = (
+        spec.count_from != "schedule" and (await runs.open_runs(turn, job.name)).scheduled
+    )
+    job.next_run_at = None if awaits_finish else due
+
+
+async def _set_paused(turn: Turn, job: Jobs, by: str | None) -> None:
+    if by and job.paused_by != "admin":
+        reason = "Paused by an admin." if by == "admin" else "Declared as paused."
+        await runs.pause(turn, job, by, reason)
+    elif not by and job.paused_by:
+        spec = spec_of(job)
+        job.paused_by = job.paused_reason = None
+        job.consecutive_failures = 0
+        if (job.next_run_at or 0) <= turn.now:  # time spent paused is not missed time
+            due = Trigger(spec, job.anchor).after(turn.now)
+            if spec.count_from != "schedule":
+                due = spec.next_after_run(turn.now, succeeded=True)
+            await _schedule(turn, job, spec, due)
+
+
+async def save(turn: Turn, spec: JobSpec, paused: bool | None, expected: str | None) -> bool:
+    """An admin's save. False if the stored spec is no longer `expected` (None: no such job)."""
+    await turn.lock(JOBS_LOCK)
+    job = await jobs.get(turn, spec.name)
+    if (job and job.spec) != expected:
+        return False
+    job = await _apply(turn, job, spec, "api")
+    if paused is not None:
+        await _set_paused(turn, job, "admin" if paused else None)
+    await jobs.put(turn, job)
+    return True
+
+
+async def set_paused(turn: Turn, name: str, paused: bool) -> None:
+    job = await _locked(turn, name)
+    await _set_paused(turn, job, "admin" if paused else None)
+    await jobs.put(turn, job)
+
+
+async def delete(turn: Turn, name: str) -> None:
+    job = await _locked(turn, name)
+    if job.source != "api" and (shown := await jobs.show(turn, name)) and not shown.orphaned:
+        where = "longtasks.toml" if job.source == "file" else "code"
+        raise Conflict(f"Job {name} is declared in {where}. Pause it, or remove it there first.")
+    await jobs.delete(turn, name)
+    await runs.forget(turn, name)
+
+
+async def declare(turn: Turn, worker: str, declarations: Mapping[str, Declaration]) -> int:
+    """Applies some of a worker's declarations that may take effect. Returns how many."""
+    await turn.lock(JOBS_LOCK)
+    names = [name for name, held in (await jobs.outdated(turn, worker)).items() if not held][:500]
+    for name in names:
+        spec, source, digest = declarations[name]
+        job = await _apply(turn, await jobs.get(turn, name), spec, source)
+        job.source, job.declared = source, digest
+        if spec.paused or job.paused_by == "declaration":
+            await _set_paused(turn, job, "declaration" if spec.paused else None)
+        await jobs.put(turn, job)
+    return len(names)
+
+
+def _task(spec: JobSpec, definition: Definition, settings: Settings, at: float) -> NewTask:
+    """The arguments are not checked again: if they no longer fit, the run says so."""
+    options = Options(
+        title=spec.title, timeout=spec.timeout, retries=spec.retries, retry_delay=spec.retry_delay
+    )
+    task = Drafter(definition, options, settings).plain("", 0, dump(spec.args), spec.args)
+    task.job, task.scheduled_for, task.trace = (
+        spec.name,
+        f"{utc(at).isoformat()} {spec.timezone}",
+        None,
+    )
+    return task
+
+
+async def run_now(
+    turn: Turn, name: str, task_id: str, types: Mapping[str, Definition], settings: Settings
+) -> str:
+    """It waits for the job and the lane like any run. While one waits, asking again gives that."""
+    spec = spec_of(await _locked(turn, name))
+    if spec.task not in types:
+        raise InvalidInput(f"Job {name} runs {spec.task!r}, a task type that this process lacks.")
+    if waiting := (await runs.open_runs(turn, name)).waiting_task:
+        return waiting
+    at = round(turn.now, 6)
+    task = _task(spec, types[spec.task], settings, at)
+    task.id = task_id
+    if not (turn.replay and await runs.exists(turn, task_id)):
+        while not await runs.add(
+            turn, runs.NewRun(name, at, spec.serial, spec.overlap != "allow", None), task
+        ):
+            at += 1e-6
+        await runs.start_free(turn, [name])
+    return task_id
+
+
+class Fired(NamedTuple):
+    jobs: int
+    started: list[str]
+    broken: dict[str, str]  # why, by stored spec
+
+
+async def fire(
+    turn: Turn, broken: list[str], types: Mapping[str, Definition], settings: Settings
+) -> Fired:
+    """Turns some due times into runs, and moves their jobs on."""
+    await turn.lock(JOBS_LOCK)
+    due = await jobs.due(turn, jobs.Fireable(list(types), broken), AT_ONCE)
+    unreadable = {}
+    for job in due:
+        assert job.next_run_at
+        try:
+            spec = spec_of(job)
+        except Conflict as error:
+            unreadable[job.spec], job.last_error = str(error), error_text("invalid_job", str(error))
+        else:
+            unfinished = await runs.open_runs(turn, job.name)
+            trigger = Trigger(spec, job.anchor)
+            new, job.next_run_at = rules.plan(
+                spec, trigger, job.next_run_at, turn.now, unfinished.started, unfinished.due
+            )
+            for run in new:
+                await runs.add(turn, run, _task(spec, types[job.task], settings, run.scheduled_for))
+            await runs.prune(turn, job.name, settings.retention)
+        await jobs.put(turn, job)
+    started = await runs.start_free(turn, [job.name for job in due]) if due else []
+    return Fired(len(due), started, unreadable)

@@ -1,0 +1,208 @@
+"""`tasks.jobs`: the operations on jobs that Python callers, routes and commands all share."""
+
+import itertools
+import json
+import logging
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ..durations import Time, utc
+from ..errors import ConfigError, Conflict, InvalidInput, printable
+from ..handles import Handle
+from ..jobs import Job, JobSpec, Run, Timing
+from ..jsontext import check_size, digest, encode, size
+from ..service import Service, bad_cursor, check_limit
+from ..store import jobs, runs
+from ..store.sql import Turn
+from ..tasktypes import parse
+from ..values import is_name, new_id
+from ..views import Page
+from . import changes
+from .changes import Declaration, no_such_job
+from .triggers import Trigger, anchor_of, in_words
+
+log = logging.getLogger("longtasks.scheduler")
+
+
+class Preview(Timing):
+    after: Time | None = None
+    count: Annotated[int, Field(ge=1, le=1000)] = 5
+
+
+class _Before(BaseModel):
+    due_before: Time | None
+
+
+class Jobs:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self.in_code: dict[str, dict[str, Any]] = {}
+        self.broken: list[str] = []  # stored specs that this process cannot read
+
+    def _checked(self, fields: Mapping[str, Any], kind: type[Exception]) -> JobSpec:
+        about, settings = (
+            f"Job {printable(str(fields.get('name', ''))[:100])}",
+            self._service.settings,
+        )
+        if fields.get("every") is None and fields.get("cron") is None:
+            fields = {**fields, "every": settings.default_interval}
+        spec = parse(JobSpec, fields, about, kind)
+        field = "task"
+        try:
+            signature = self._service.definition(spec.task).signature
+            field = "args"
+            given = encode(spec.args).encode()
+            args = signature.encode(signature.validate(given), given)
+            check_size("Its size", size(args), settings.max_args_size, "max_args_size")
+        except InvalidInput as error:
+            raise kind(f"{about}: {field}: {error}") from None
+        spec.args = json.loads(given)
+        return spec
+
+    def declarations(self) -> dict[str, Declaration]:
+        """The jobs in this application's code and in its longtasks.toml."""
+        in_file = self._service.settings.jobs
+        for name in self.in_code.keys() & in_file.keys():
+            raise ConfigError(f"Job {name} is declared in code and in longtasks.toml. Keep one.")
+        declared = {}
+        for source, group in ("code", self.in_code), ("file", in_file):
+            for name, fields in group.items():
+                spec = self._checked({**fields, "name": name}, ConfigError)
+                declared[name] = Declaration(spec, source, digest(source, spec.model_dump()))
+        return declared
+
+    async def save(self, name: str, **fields: Any) -> Job:
+        """Creates a job, or changes the given fields of the one with this name."""
+        return await self.put(name, fields, create=True, change=True)
+
+    async def put(self, name: str, fields: Mapping[str, Any], *, create: bool, change: bool) -> Job:
+        fields = dict(fields)
+        if hasattr(fields.get("task"), "enqueue"):
+            fields["task"] = fields["task"].name
+        while True:
+            job = await self._service.read(jobs.get, name) if is_name(str(name)) else None
+            if job and not change:
+                raise Conflict(f"There is already a job {name!r}. Change it, or pick another name.")
+            if not job and not create:
+                raise no_such_job(name)
+            old = changes.stored_fields(job) if job else {}
+            old = {key: value for key, value in old.items() if key in JobSpec.model_fields}
+            if fields.get("cron") is not None:  # a new kind of schedule replaces the old one
+                old |= {"every": None, "count_from": "schedule"}
+            if fields.get("every") is not None:
+                old["cron"] = None
+            spec = self._checked({**old, **fields, "name": name}, InvalidInput)
+            paused = spec.paused if "paused" in fields else None
+            if await self._service.write(changes.save, spec, paused, job.spec if job else None):
+                return await self.get(name)
+
+    async def get(self, name: str) -> Job:
+        async def read(turn: Turn) -> Job:
+            if shown := is_name(name) and await jobs.show(turn, name):
+                return await _view(turn, shown)
+            raise no_such_job(name)
+
+        return await self._service.read(read)
+
+    async def pause(self, name: str) -> Job:
+        await self._service.write(changes.set_paused, name, True)
+        return await self.get(name)
+
+    async def resume(self, name: str) -> Job:
+        await self._service.write(changes.set_paused, name, False)
+        return await self.get(name)
+
+    async def delete(self, name: str) -> None:
+        await self._service.write(changes.delete, name)
+
+    async def run(self, name: str) -> Handle[Any]:
+        """Starts a run now, and leaves the schedule alone."""
+        service = self._service
+        task_id = new_id((await service.open()).now())
+        return Handle(
+            service,
+            await service.write(changes.run_now, name, task_id, service.types, service.settings),
+        )
+
+    async def runs(self, name: str, *, cursor: str | None = None, limit: int = 50) -> Page[Run]:
+        """Newest first."""
+        check_limit(limit)
+        try:
+            before = float(cursor or "inf")
+        except ValueError:
+            raise bad_cursor(cursor or "") from None
+        await self.get(name)
+        rows = await self._service.read(runs.page, name, before, limit + 1)
+        items = [Run(**dict(zip(Run.model_fields, row, strict=True))) for row in rows[:limit]]
+        return Page[Run](items=items, next=repr(rows[limit - 1][0]) if rows[limit:] else None)
+
+    async def preview(self, **fields: Any) -> list[datetime]:
+        """The next due times of a schedule, strictly after `after`."""
+        preview = parse(Preview, fields, "Preview", InvalidInput)
+        if preview.every is None and preview.cron is None:
+            raise InvalidInput("Preview: there is no schedule. Give every or cron.")
+        after = preview.after.timestamp() if preview.after else self._service.store.now()
+        times = Trigger(preview, anchor_of(preview, after)).times_after(after)
+        return [utc(due) for due in itertools.islice(times, preview.count)]
+
+    async def fire_due(self) -> list[str]:
+        """Fires all that is due, and returns the ids of the tasks that this started."""
+        service, started = self._service, []
+        while True:
+            fired = await service.write(changes.fire, self.broken, service.types, service.settings)
+            started += fired.started
+            for spec, reason in fired.broken.items():
+                self.broken.append(spec)
+                log.error("%s", reason)
+            if fired.jobs < changes.AT_ONCE:
+                return started
+
+    async def upcoming(self, most: int) -> list[tuple[str, float]]:
+        """The soonest due times among the jobs that this process can fire."""
+        fireable = jobs.Fireable(list(self._service.types), self.broken)
+        return [(row[0], row[1]) for row in await self._service.read(jobs.upcoming, fireable, most)]
+
+    async def list(
+        self,
+        *,
+        due_before: datetime | str | None = None,
+        cursor: str | None = None,
+        limit: int = 50,
+    ) -> Page[Job]:
+        """By name."""
+        check_limit(limit)
+        if cursor and not is_name(cursor):
+            raise bad_cursor(cursor)
+        moment = parse(_Before, {"due_before": due_before}, "Jobs", InvalidInput).due_before
+        before = moment.timestamp() if moment else None
+
+        async def read(turn: Turn) -> Page[Job]:
+            found = await jobs.page(turn, cursor or "", before, limit + 1)
+            items = [await _view(turn, shown) for shown in found[:limit]]
+            return Page[Job](items=items, next=items[-1].name if found[limit:] else None)
+
+        return await self._service.read(read)
+
+
+async def _view(turn: Turn, shown: jobs.Shown) -> Job:
+    job = shown.job
+    state: dict[str, Any] = job.model_dump(exclude={"spec"}) | {
+        "paused": bool(job.paused_by),
+        "orphaned": shown.orphaned,
+        "running": shown.running,
+        "next_run_at": None if job.paused_by else job.next_run_at,
+        "last_started_at": shown.started_at or job.last_started_at,
+        "last_error": json.loads(job.last_error or "null"),
+        "recent": [row[2] for row in await runs.page(turn, job.name, float("inf"), 10)],
+    }
+    try:
+        state["schedule"] = in_words(changes.spec_of(job))
+    except Conflict as error:
+        state["schedule"] = str(error)
+    try:
+        return Job(**changes.stored_fields(job) | state)
+    except ValidationError:
+        return Job(**state)
