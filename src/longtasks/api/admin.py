@@ -1,0 +1,51 @@
+"""The admin routes on tasks."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from .. import jsontext
+from ..drafts import Placement
+from ..service import Service
+from ..views import AttemptView, Page, Task
+from .answers import WAIT_PARAMETER, Answers, wait_of
+from .edge import base_of
+from .start import KEY_PARAMETER, Starts, options_of
+
+
+class StartAny(Placement):
+    name: str
+    args: dict[str, Any] = Field(default_factory=dict)
+
+
+def add_routes(router: APIRouter, service: Service, answers: Answers, starts: Starts) -> None:
+    @router.post(
+        "/tasks",
+        status_code=202,
+        response_model=Task,
+        openapi_extra={"parameters": [WAIT_PARAMETER, KEY_PARAMETER]},
+    )
+    async def start_any_task(request: Request, body: StartAny) -> Response:
+        """Starts a task of any type, exposed or not."""
+        answers.require_running(request)
+        definition, wait = service.definition(body.name), wait_of(request)
+        options = options_of(request, **body.model_dump(exclude={"name", "args"}), webhook=None)
+        arguments = jsontext.dump(body.args).encode()
+        row = await starts.enqueue(definition, arguments, options, None, whole=True)
+        return await answers.accepted(request, row, base_of(request), wait, admin=True)
+
+    @router.post("/tasks/{id}/retry", response_model=Task)
+    async def retry_task(request: Request, id: str) -> Response:
+        """Runs a failed or canceled task again, with its failed and canceled children."""
+        return answers.task(await service.retry(id), base_of(request), admin=True)
+
+    @router.delete("/tasks/{id}", status_code=204)
+    async def delete_task(id: str) -> None:
+        """Deletes a finished task, with its attempts, output and files."""
+        await service.delete(id)
+
+    @router.get("/tasks/{id}/attempts")
+    async def list_attempts(id: str) -> Page[AttemptView]:
+        """Every attempt, oldest first."""
+        return Page[AttemptView](items=await service.attempts(id), next=None)

@@ -1,0 +1,82 @@
+"""A task as an HTTP answer, at once or after waiting for it."""
+
+import contextlib
+import math
+from collections.abc import Callable
+
+from fastapi import Request, Response
+
+from ..errors import InvalidInput, Unavailable, show
+from ..runtime import Closing, Runtime
+from ..service import Service
+from ..values import TaskRow
+from ..views import render
+from .edge import absolute, json_response
+
+LONGEST_WAIT = 60
+WAIT_PARAMETER = {
+    "name": "wait",
+    "in": "query",
+    "description": "Seconds to hold the answer until the task has finished.",
+    "schema": {"type": "number", "minimum": 0, "maximum": LONGEST_WAIT},
+}
+
+
+def wait_of(request: Request) -> float:
+    text = request.scope["query_string"] and request.query_params.get("wait")
+    with contextlib.suppress(ValueError):
+        if 0 <= (seconds := float(text or 0)) <= LONGEST_WAIT:
+            return seconds
+    raise InvalidInput(f"wait: {show(text)} is not a number of seconds from 0 to {LONGEST_WAIT}.")
+
+
+class Answers:
+    def __init__(self, service: Service, runtime: Callable[[], Runtime | None]) -> None:
+        self._service, self.runtime = service, runtime
+
+    def require_running(self, request: Request) -> None:
+        """A start that nothing will run must not be answered with a 202."""
+        if runtime := self.runtime():
+            runtime.host.app = runtime.host.app or request.app
+        elif self._service.settings.run_tasks:
+            raise Unavailable(
+                "longtasks has not started, because the lifespan of the app that includes its "
+                "router never ran. For a mounted app, put `async with tasks:` in the outer app's "
+                "lifespan. In a test, use `with TestClient(app)` or longtasks.testing.isolated()."
+            )
+
+    async def next_state(self, row: TaskRow, timeout: float, *, to_end: bool) -> TaskRow:
+        """Raises `Closing` when the server is shutting down."""
+        runtime = self.runtime()
+        if runtime and runtime.closing.is_set():
+            raise Closing
+        waits = runtime.client_waits if runtime else set()
+        return await self._service.wait(row, timeout, to_end=to_end, waits=waits)
+
+    async def after_wait(self, row: TaskRow, wait: float) -> TaskRow:
+        if wait and not row.finished:
+            with contextlib.suppress(Closing):
+                row = await self.next_state(row, wait, to_end=True)
+            if not row.finished:
+                with contextlib.suppress(Unavailable):  # an old state beats losing the task's id
+                    row = await self._service.get(row.id, whole=row.args is not None)
+        return row
+
+    def task(self, row: TaskRow, base: str, *, admin: bool, status: int = 200) -> Response:
+        response = json_response(render(row, base, admin=admin), status)
+        if not row.finished:
+            left = row.run_at - self._service.store.now() if row.status == "scheduled" else 1
+            response.raw_headers.append((b"retry-after", b"%d" % min(max(math.ceil(left), 1), 30)))
+        return response
+
+    async def accepted(
+        self, request: Request, row: TaskRow, base: str, wait: float, *, admin: bool
+    ) -> Response:
+        self._service.base = base
+        row = await self.after_wait(row, wait)
+        response = self.task(row, base, admin=admin, status=202)
+        url = absolute(request, f"{base}/tasks/{row.id}").encode("latin-1")
+        response.raw_headers += [(b"location", url), (b"operation-location", url)]
+        if row.finished:
+            response.raw_headers.append((b"retry-after", b"1"))
+        return response

@@ -1,0 +1,206 @@
+"""What every route shares: strict bodies, the cross-site rule, and errors as problem+json."""
+
+import codecs
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive
+
+from .. import errors, jsontext
+from ..service import Service
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+_STATUSES: dict[type[Exception], int] = {
+    errors.TooLarge: 413,
+    errors.InvalidInput: 422,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.BacklogFull: 429,
+    errors.Unavailable: 503,
+}
+_REFUSALS: tuple[type[Exception], ...] = (
+    HTTPException,
+    RequestValidationError,
+    ClientDisconnect,
+    *_STATUSES,
+)
+EXPOSED = "Location, Operation-Location, Retry-After, Content-Disposition"
+_HEADERS = [
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
+]
+
+
+class Problem(BaseModel):
+    """RFC 9457. `detail` names the cause and the remedy."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+_DOCUMENTED = {
+    "description": "A problem",
+    "content": {"application/problem+json": {"schema": Problem.model_json_schema()}},
+}
+PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _DOCUMENTED, 503: _DOCUMENTED}
+
+
+def problem(status: int, detail: object, headers: Mapping[str, str] | None = None) -> Response:
+    title = HTTPStatus(status).phrase if status in set(HTTPStatus) else "Error"
+    text = jsontext.clean(detail if isinstance(detail, str) else str(detail), 4000)
+    body = Problem(type="about:blank", title=title, status=status, detail=text)
+    if status in (429, 503):
+        headers = {"Retry-After": "1" if status == 503 else "5", **(headers or {})}
+    return Response(body.model_dump_json(), status, headers, "application/problem+json")
+
+
+def as_problem(error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return problem(error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        return problem(
+            422, errors.explain({**e, "loc": e["loc"][1:] or e["loc"]} for e in error.errors())
+        )
+    if isinstance(error, ClientDisconnect):
+        return problem(400, "The request was cut off. Send it again.")
+    return problem(next(s for kind, s in _STATUSES.items() if isinstance(error, kind)), str(error))
+
+
+def json_response(
+    body: bytes | str, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(body, status, headers, "application/json")
+
+
+def guarded(
+    service: Service, handler: Callable[[Request], Awaitable[Response]], *, any_site: bool = False
+) -> Handler:
+    async def handle(request: Request) -> Response:
+        try:
+            if request.scope["method"] not in ("GET", "HEAD") and not any_site:
+                _refuse_other_sites(request, service)
+            response = await handler(request)
+        except _REFUSALS as error:
+            response = as_problem(error)
+        response.raw_headers += _HEADERS
+        if "origin" in request.headers:  # the host's CORS middleware would hide these
+            response.raw_headers.append((b"access-control-expose-headers", EXPOSED.encode()))
+        if extra := request.scope.get("longtasks.response"):  # cookies that dependencies set
+            response.raw_headers += extra.raw_headers
+        return response
+
+    return handle
+
+
+def _refuse_other_sites(request: Request, service: Service) -> None:
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    if site in ("same-origin", "none") or origin in service.settings.cors_origins:
+        return
+    # Browsers send no Sec-Fetch-Site over plain HTTP, and other clients send neither header.
+    if site is None and (
+        origin is None or origin.partition("://")[2] == request.headers.get("host")
+    ):
+        return
+    raise HTTPException(
+        403,
+        f"A page on another site ({errors.show(origin)}) may not change anything here. "
+        "If the site is yours, add it to cors_origins.",
+    )
+
+
+def capped(request: Request, limit: int, setting: str) -> Receive:
+    """The request's `receive`, refusing the body as soon as it is known to be too large."""
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal():
+        jsontext.check_size("The body", int(declared[:20]), limit, setting)
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        jsontext.check_size("The body", received, limit, setting)
+        return message
+
+    return receive
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+async def read_json(request: Request, service: Service) -> tuple[bytes, dict[str, Any]]:
+    """A JSON object, as text and as a value. With no body, the text is empty."""
+    receive = capped(request, service.settings.max_args_size, "max_args_size")
+    body = (await Request(request.scope, receive).body()).removeprefix(codecs.BOM_UTF8).strip()
+    if not body:
+        return b"", {}
+    kind = media_type(request)
+    if kind != "application/json" and not kind.endswith("+json"):
+        raise HTTPException(
+            415,
+            f"The Content-Type header is {errors.show(kind) if kind else 'missing'}. "
+            "Send 'Content-Type: application/json'.",
+        )
+    value = jsontext.parse(body)
+    if not isinstance(value, dict):
+        raise errors.InvalidInput(f"The body is {errors.show(value)}. Send a JSON object.")
+    return body, value
+
+
+class _Checked(Request):
+    """Gives FastAPI a body that `read_json` has passed, and holds a refusal back for `admin`."""
+
+    text = b""
+    value: object = None
+
+    async def body(self) -> bytes:
+        return self.text
+
+    async def json(self) -> Any:
+        return self.value
+
+
+def route_class(service: Service) -> type[APIRoute]:
+    """It leaves the host's exception handlers alone, and echoes no input as FastAPI's 422 does."""
+
+    class Route(APIRoute):
+        def get_route_handler(self) -> Handler:
+            inner = super().get_route_handler()
+
+            async def with_body(request: Request) -> Response:
+                checked = _Checked(request.scope, request.receive)
+                try:
+                    checked.text, checked.value = await read_json(request, service)
+                except _REFUSALS as refusal:  # a stranger must hear 401 first
+                    request.scope["longtasks.refusal"] = refusal
+                return await inner(checked)
+
+            return guarded(service, with_body if self.body_field else inner)
+
+    return Route
+
+
+def base_of(request: Request) -> str:
+    """The path before /tasks, /jobs or /ops: the root path, mounts and the router's prefix."""
+    scope = request.scope
+    path, root = scope["path"], scope.get("root_path", "")
+    if root and not path.startswith(f"{root}/"):
+        path = root + path
+    base = path.rsplit("/", scope["route"].path.count("/"))[0]
+    return base and quote(base)
+
+
+def absolute(request: Request, path: str) -> str:
+    return f"{request.scope['scheme']}://{request.headers.get('host') or request.url.netloc}{path}"

@@ -1,0 +1,160 @@
+"""The client routes that read, watch and cancel tasks."""
+
+import json
+import re
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from fastapi.sse import KEEPALIVE_COMMENT
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from ..errors import Conflict, InvalidInput, LongTasksError, NotFound, show
+from ..runtime import Closing
+from ..service import MAX_PAGE, Service
+from ..store import files, reads
+from ..values import TaskFilter, TaskRow, is_id
+from ..views import Page, Task, render, with_base
+from .answers import Answers
+from .auth import Auth, unauthorized
+from .edge import base_of, json_response
+
+_A_FILE = re.compile(
+    r'\{"name":".*","size":\d+,"media_type":"[^"]*","url":"/tasks/\w{32}/files/(\w{32})"\}'
+)
+_ANY_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"*/*": {}}}}
+
+
+class TaskQuery(TaskFilter, extra="ignore"):
+    cursor: str | None = None
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50
+
+
+class Links(BaseModel):
+    """Read-only URLs that need no header, and last 15 minutes."""
+
+    view: str
+    events: str
+    result: str
+
+
+def result_file(row: TaskRow) -> str | None:
+    """The id of the file, if the result is one."""
+    found = row.result and len(row.result) < 2000 and _A_FILE.fullmatch(row.result)
+    return found[1] if found else None
+
+
+def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers) -> None:
+    @router.get("/tasks", response_model=Page[Task])
+    async def list_tasks(request: Request, query: Annotated[TaskQuery, Query()]) -> Response:
+        """The caller's own tasks, newest first. An admin's: all, or `owner=me`."""
+        caller, owner = await auth.client(request), query.owner
+        if owner == "me" or not caller.admin:
+            if caller.owner is None:
+                raise unauthorized("Only a signed-in caller has a list of tasks. Keep their ids.")
+            if owner not in (None, "me", caller.owner):
+                raise HTTPException(403, "Only admins list another owner's tasks. Leave owner out.")
+            owner = caller.owner
+        match = TaskFilter(**query.model_dump(exclude={"cursor", "limit", "owner"}), owner=owner)
+        rows, following = await service.page(match, query.cursor, query.limit)
+        items = b",".join(
+            render(row, base_of(request), admin=caller.admin, brief=True) for row in rows
+        )
+        return json_response(b'{"items":[%b],"next":%b}' % (items, json.dumps(following).encode()))
+
+    @router.get(
+        "/tasks/{id}/events",
+        response_class=Response,
+        responses={200: {"content": {"text/event-stream": {}}}},
+    )
+    async def watch_task(
+        request: Request, id: str, last_event_id: Annotated[str, Header()] = ""
+    ) -> Response:
+        """Server-sent events: `task` now and at each change, and `output` for each `emit`."""
+        row, caller = await auth.task(request)
+        if not re.fullmatch("[0-9]{0,9}", last_event_id):
+            raise InvalidInput(f"Last-Event-ID: {show(last_event_id)} is not an id that we sent.")
+        stream = events(row, base_of(request), caller.admin, int(last_event_id or 0))
+        return StreamingResponse(stream, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+
+    async def events(row: TaskRow, base: str, admin: bool, sent: int) -> AsyncIterator[bytes]:
+        shown = None
+        try:
+            while True:
+                # Output comes before the state that ends the stream, but not before the first.
+                while (shown or row.finished) and sent < (row.outputs or 0):
+                    if not (outputs := await service.read(reads.outputs, row.id, sent)):
+                        return
+                    sent = outputs[-1][0]
+                    yield "".join(
+                        f'id: {number}\nevent: output\ndata: {{"attempt":{attempt},'
+                        f'"value":{with_base(value, base)}}}\n\n'
+                        for number, attempt, value in outputs
+                    ).encode()
+                if (view := render(row, base, admin=admin)) != shown:
+                    yield b"event: task\ndata: %b\n\n" % (shown := view)
+                if row.finished:
+                    return
+                if sent >= (row.outputs or 0):
+                    earlier, row = row, await answers.next_state(row, 15, to_end=False)
+                    if row is earlier:
+                        yield KEEPALIVE_COMMENT
+        except (Closing, LongTasksError):  # the client reconnects, and then hears why
+            return
+
+    @router.get("/tasks/{id}/result", responses=_ANY_FILE)
+    async def get_result(request: Request, id: str) -> Response:
+        """The bare result, or the download if it is a file. 409 unless the task has succeeded."""
+        row, _ = await auth.task(request)
+        if row.result is None:
+            remedy = "Read its error." if row.finished else "Wait until it has finished."
+            raise Conflict(f"Task {id} is {row.status}, and has no result. {remedy}")
+        if file_id := result_file(row):
+            return await download(row, file_id)
+        return json_response(with_base(row.result, base_of(request)))
+
+    @router.get("/tasks/{id}/files/{file_id}", response_class=Response, responses=_ANY_FILE)
+    async def get_file(request: Request, id: str, file_id: str) -> Response:
+        """Downloads a file that the task was given or has made."""
+        return await download((await auth.task(request))[0], file_id)
+
+    async def download(row: TaskRow, file_id: str) -> Response:
+        file = await service.read(files.get, file_id) if is_id(file_id) else None
+        if not (file and file.task_id and await belongs(file.task_id, row)):
+            raise NotFound(f"Task {row.id} has no file {show(file_id)}. Use a `url` from the task.")
+
+        async def chunks() -> AsyncIterator[bytes]:
+            for number in range(-(-file.size // files.CHUNK)):
+                yield await service.get_chunk(file.id, number)
+
+        name = quote(file.name, safe="")
+        plain = f'filename="{name}"' if name == file.name else f"filename*=utf-8''{name}"
+        headers = {
+            "Content-Length": str(file.size),
+            "Content-Type": file.media_type,
+            "Content-Disposition": f"attachment; {plain}",
+            # The type is the uploader's word, so the file must never run as a page or a script.
+            "Content-Security-Policy": "sandbox; default-src 'none'; frame-ancestors 'none'",
+        }
+        if "script" in file.media_type.lower():
+            headers["Content-Type"] = "application/octet-stream"
+        return StreamingResponse(chunks(), 200, headers)
+
+    async def belongs(task_id: str, row: TaskRow) -> bool:
+        return task_id == row.id or (await service.get(task_id)).parent == row.id
+
+    @router.post("/tasks/{id}/cancel", response_model=Task)
+    async def cancel_task(request: Request, id: str) -> Response:
+        """Safe to repeat. A running task shows `cancel_requested` until its code has stopped."""
+        _, caller = await auth.task(request, by_link=False)
+        return answers.task(await service.cancel(id), base_of(request), admin=caller.admin)
+
+    @router.post("/tasks/{id}/link")
+    async def link_task(request: Request, id: str) -> Links:
+        """URLs for an `EventSource`, a download or a new tab, which cannot send a header."""
+        await auth.task(request, by_link=False)
+        url, token = f"{base_of(request)}/tasks/{id}", await auth.sign("task", id)
+        return Links(**{part: f"{url}/{part}?token={token}" for part in Links.model_fields})

@@ -1,0 +1,144 @@
+"""The routes under /jobs."""
+
+import asyncio
+import json
+import time
+from datetime import datetime
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from pydantic import BaseModel, SkipValidation
+
+from ..durations import utc
+from ..errors import InvalidInput, show
+from ..jobs import Job, JobChange, JobSpec, Run
+from ..scheduler.manager import Jobs, Preview
+from ..service import MAX_PAGE, Service
+from ..store import reads, stats
+from ..views import Page, Task, render
+from .answers import WAIT_PARAMETER, Answers, wait_of
+from .auth import Auth, bears
+from .edge import base_of
+
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+# These bodies are checked by `Jobs`, so that an error reads the same whichever way a job came in.
+NewJob = Annotated[SkipValidation[JobSpec], Body()]
+Change = Annotated[SkipValidation[JobChange], Body()]
+PreviewOf = Annotated[SkipValidation[Preview], Body()]
+
+
+class Times(BaseModel):
+    times: list[datetime]
+
+
+class Fired(BaseModel):
+    started: list[Task]
+    remaining: int
+    next_due_at: datetime | None
+
+
+def add_routes(
+    router: APIRouter, service: Service, jobs: Jobs, auth: Auth, answers: Answers
+) -> None:
+    admin = [Depends(auth.admin)]
+
+    async def ticker_or_admin(request: Request) -> None:
+        if not bears(request, service.settings.tick_token):
+            await auth.admin(request)
+
+    @router.post(
+        "/jobs/run-due",
+        dependencies=[Depends(ticker_or_admin)],
+        openapi_extra={"parameters": [WAIT_PARAMETER]},
+    )
+    async def run_due_jobs(request: Request) -> Fired:
+        """Fires what is due. `wait` holds the answer until no task is queued or running."""
+        answers.require_running(request)
+        deadline, runtime = time.monotonic() + wait_of(request), answers.runtime()
+        started = await jobs.fire_due()
+        while True:
+            counts = await service.read(stats.counts)
+            remaining = sum(c.present for c in counts if c.status in ("queued", "running"))
+            if (
+                not remaining
+                or time.monotonic() > deadline
+                or (runtime and runtime.closing.is_set())
+            ):
+                break
+            await asyncio.sleep(0.05)
+        rows, soonest = await service.read(reads.just_written, started), await jobs.upcoming(1)
+        return Fired(
+            # Without results or tracebacks: tick_token opens nothing but this route.
+            started=[Task(**json.loads(render(row, base_of(request), brief=True))) for row in rows],
+            remaining=remaining,
+            next_due_at=utc(soonest[0][1]) if soonest else None,
+        )
+
+    @router.post("/jobs/preview", dependencies=admin)
+    async def preview_schedule(body: PreviewOf) -> Times:
+        """The next due times of a schedule, strictly after `after`."""
+        return Times(times=await jobs.preview(**_fields(body)))
+
+    @router.get("/jobs", dependencies=admin)
+    async def list_jobs(
+        due_before: Annotated[str | None, Query(json_schema_extra={"format": "date-time"})] = None,
+        cursor: str | None = None,
+        limit: Limit = 50,
+    ) -> Page[Job]:
+        # An offset's plus sign arrives as a space unless it was escaped.
+        if due_before and "T" in due_before:
+            due_before = due_before.replace(" ", "+")
+        return await jobs.list(due_before=due_before, cursor=cursor, limit=limit)
+
+    @router.post("/jobs", dependencies=admin, status_code=201)
+    async def create_job(request: Request, response: Response, body: NewJob) -> Job:
+        fields = _fields(body)
+        job = await jobs.put(fields.get("name", ""), fields, create=True, change=False)
+        response.headers["Location"] = f"{base_of(request)}/jobs/{quote(job.name)}"
+        return job
+
+    @router.get("/jobs/{name}", dependencies=admin)
+    async def get_job(name: str) -> Job:
+        return await jobs.get(name)
+
+    @router.patch("/jobs/{name}", dependencies=admin)
+    async def change_job(name: str, body: Change) -> Job:
+        """Changes the fields that are given. `every` replaces `cron`, and the other way round."""
+        if (new := _fields(body).get("name")) not in (None, name):
+            raise InvalidInput(f"name: a job cannot be renamed to {show(new)}. Create a new one.")
+        return await jobs.put(name, _fields(body), create=False, change=True)
+
+    @router.delete("/jobs/{name}", dependencies=admin, status_code=204)
+    async def delete_job(name: str) -> None:
+        await jobs.delete(name)
+
+    @router.post("/jobs/{name}/pause", dependencies=admin)
+    async def pause_job(name: str) -> Job:
+        return await jobs.pause(name)
+
+    @router.post("/jobs/{name}/resume", dependencies=admin)
+    async def resume_job(name: str) -> Job:
+        return await jobs.resume(name)
+
+    @router.post(
+        "/jobs/{name}/run",
+        dependencies=admin,
+        status_code=202,
+        response_model=Task,
+        openapi_extra={"parameters": [WAIT_PARAMETER]},
+    )
+    async def run_job(request: Request, name: str) -> Response:
+        """Starts a run now, and leaves the schedule alone."""
+        answers.require_running(request)
+        wait = wait_of(request)
+        (row,) = await service.read(reads.just_written, [(await jobs.run(name)).id])
+        return await answers.accepted(request, row, base_of(request), wait, admin=True)
+
+    @router.get("/jobs/{name}/runs", dependencies=admin)
+    async def list_runs(name: str, cursor: str | None = None, limit: Limit = 50) -> Page[Run]:
+        return await jobs.runs(name, cursor=cursor, limit=limit)
+
+
+def _fields(body: Any) -> dict[str, Any]:
+    return dict(body)

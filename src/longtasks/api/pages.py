@@ -1,0 +1,129 @@
+"""The pages for people, their assets, and signing a browser in to the dashboard."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from ..errors import NotFound, show
+from ..views import render
+from .auth import LINK_LIFETIME, SESSION_LIFETIME, Auth, unauthorized
+from .edge import absolute, base_of
+from .follow import result_file
+
+_HERE = Path(__file__).parent
+_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".ts": "text/plain",
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",  # the URL is all that it takes to read some tasks
+}
+
+
+class DashboardLink(BaseModel):
+    url: str
+
+
+@functools.cache
+def _templates() -> Any:
+    import jinja2  # late: a server that only speaks JSON never needs it
+
+    return jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE / "templates"), autoescape=True)
+
+
+def page(template: str, request: Request, status: int = 200, **values: Any) -> Response:
+    html = _templates().get_template(template).render(base=base_of(request), **values)
+    return HTMLResponse(html, status, _PAGE_HEADERS)
+
+
+@functools.cache
+def _assets() -> dict[str, Path]:
+    return {path.name: path for path in (_HERE / "static").iterdir() if path.suffix in _TYPES}
+
+
+def asset(name: str) -> Response:
+    """They hold no data, so anyone may load them, from any origin."""
+    if not (path := _assets().get(name)):
+        raise NotFound(f"There is no asset {show(name)}. Reload the page.")
+    return Response(
+        path.read_bytes(), 200, {"Access-Control-Allow-Origin": "*"}, _TYPES[path.suffix]
+    )
+
+
+def _wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def add_task_routes(router: APIRouter, auth: Auth) -> None:
+    @router.get("/tasks/static/{name}", include_in_schema=False)
+    async def get_asset(name: str) -> Response:
+        return asset(name)
+
+    @router.get("/tasks/{id}/view", response_class=HTMLResponse)
+    async def view_task(request: Request, id: str) -> Response:
+        """A page for people: a progress bar, then the result or the error. It needs no script."""
+        try:
+            row, _ = await auth.task(request)
+        except (NotFound, HTTPException) as error:
+            status = getattr(error, "status_code", 404)
+            if status < 400 or not _wants_page(request):
+                raise
+            return page("problem.html", request, status, detail=getattr(error, "detail", error))
+        if row.status == "succeeded" and row.then_url:
+            return RedirectResponse(row.then_url, 303)
+        task = json.loads(render(row, base_of(request)))
+        token = request.query_params.get("token")
+        return page("view.html", request, task=task, is_file=bool(result_file(row)), token=token)
+
+
+def add_dashboard_routes(router: APIRouter, auth: Auth) -> None:
+    @router.get("/ops", response_class=HTMLResponse)
+    async def dashboard(request: Request, token: str | None = None) -> Response:
+        """The dashboard. `token` comes from `POST /ops/link`, and signs the browser in."""
+        try:
+            if token:
+                return await sign_in(request, token)
+            await auth.admin(request)
+        except HTTPException as error:
+            if error.status_code < 400 or not _wants_page(request):
+                raise
+            refusal = page("sign_in.html", request, error.status_code, detail=error.detail)
+            refusal.headers.update(error.headers or {})
+            return refusal
+        return page("ops.html", request)
+
+    async def sign_in(request: Request, token: str) -> Response:
+        if not await auth.verify("link", token, LINK_LIFETIME):
+            raise unauthorized("This sign-in link is wrong or has expired. Ask for a new one.")
+        response = RedirectResponse(f"{base_of(request)}/ops", 303)
+        response.set_cookie(
+            await auth.cookie_name(),
+            await auth.sign("session"),
+            max_age=SESSION_LIFETIME,
+            path=base_of(request) or "/",
+            secure=request.url.scheme == "https",
+            httponly=True,
+        )
+        return response
+
+    @router.post("/ops/link", dependencies=[Depends(auth.admin_in_person)])
+    async def link_dashboard(request: Request) -> DashboardLink:
+        """A link that, for 15 minutes, signs a browser in to the dashboard for 12 hours."""
+        path = f"{base_of(request)}/ops?token={await auth.sign('link')}"
+        return DashboardLink(url=absolute(request, path))
+
+    @router.post("/ops/sign-out", dependencies=[Depends(auth.admin)], status_code=204)
+    async def sign_out(request: Request, response: Response) -> None:
+        response.delete_cookie(await auth.cookie_name(), base_of(request) or "/")

@@ -1,0 +1,79 @@
+"""The application that `longtasks serve` puts around the router."""
+
+import ipaddress
+from typing import Any
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..errors import show
+from ..settings import Settings
+from . import edge
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
+class LoopbackOnly:
+    """Keeps out a proxy's visitors, and pages whose own name was made to resolve to loopback."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._passed = ""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "http" and not self._allows(
+            host := Headers(scope=scope).get("host", "")
+        ):
+            app = edge.problem(
+                403,
+                f"The Host {show(host)} is not a loopback name. To serve others, set api_tokens "
+                "or pass --anonymous.",
+            )
+        await app(scope, receive, send)
+
+    def _allows(self, host: str) -> bool:
+        try:
+            if host != self._passed and is_loopback(urlsplit(f"//{host}").hostname or ""):
+                self._passed = host
+        except ValueError:
+            return False
+        return bool(host) and host == self._passed
+
+
+def create_app(router: APIRouter, settings: Settings, *, anonymous: bool) -> FastAPI:
+    app = FastAPI(title="longtasks", redoc_url=None)
+    app.include_router(router)
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(request: Request, error: HTTPException) -> Response:
+        detail = f"{error.detail}: {request.method} {show(request.url.path)}. See /docs."
+        return edge.problem(error.status_code, detail, error.headers)
+
+    def openapi() -> dict[str, Any]:
+        schema = FastAPI.openapi(app)
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}, {}]
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=edge.EXPOSED.split(", "),
+        )
+    if not (anonymous or settings.api_tokens):
+        app.add_middleware(LoopbackOnly)
+    return app

@@ -1,0 +1,265 @@
+"""`LongTasks`: the thin front that applications use."""
+
+import asyncio
+import contextlib
+import inspect
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from datetime import datetime
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
+
+from fastapi import APIRouter, Request, Response
+
+from .api import Api
+from .context import Context
+from .durations import Duration, Interval
+from .errors import ConfigError, InvalidInput, show, suggest
+from .handles import Handle, TaskType
+from .jobs import JobFields
+from .runtime import LocalTimer, Runtime
+from .scheduler.manager import Jobs
+from .service import Service
+from .settings import Settings
+from .tasktypes import Definition, TypeKeywords, parse
+from .values import Status, TaskFilter
+from .views import Page, Task, as_task
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+Async = Coroutine[Any, Any, R]
+
+
+class Decorator(Protocol):
+    """Keeps the function's parameters, less `Context`, and its result type."""
+
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, function: Callable[Concatenate[Context, P], Async[R]], /
+    ) -> TaskType[P, R, Callable[Concatenate[Context, P], Async[R]]]: ...
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate[Context, P], R], /
+    ) -> TaskType[P, R, Callable[Concatenate[Context, P], R]]: ...
+    @overload
+    def __call__(
+        self, function: Callable[P, Async[R]], /
+    ) -> TaskType[P, R, Callable[P, Async[R]]]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> TaskType[P, R, Callable[P, R]]: ...
+
+
+class TaskDecorator(Protocol):
+    """`@tasks.task`, with or without options."""
+
+    @overload
+    def __call__(self, /, **options: Unpack[TypeKeywords]) -> Decorator: ...
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self,
+        function: Callable[Concatenate[Context, P], Async[R]],
+        /,
+        **options: Unpack[TypeKeywords],
+    ) -> TaskType[P, R, Callable[Concatenate[Context, P], Async[R]]]: ...
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate[Context, P], R], /, **options: Unpack[TypeKeywords]
+    ) -> TaskType[P, R, Callable[Concatenate[Context, P], R]]: ...
+    @overload
+    def __call__(
+        self, function: Callable[P, Async[R]], /, **options: Unpack[TypeKeywords]
+    ) -> TaskType[P, R, Callable[P, Async[R]]]: ...
+    @overload
+    def __call__(
+        self, function: Callable[P, R], /, **options: Unpack[TypeKeywords]
+    ) -> TaskType[P, R, Callable[P, R]]: ...
+
+
+class JobKeywords(TypeKeywords, total=False):
+    title: str
+    args: dict[str, Any]
+    every: Duration
+    cron: str
+    timezone: str
+    count_from: Literal["schedule", "finish", "success"]
+    start_at: datetime | Duration
+    end_at: datetime | str
+    missed: Literal["once", "all", "skip"]
+    overlap: Literal["skip", "wait", "allow"]
+    serial: bool
+    disable_after: int
+    paused: bool
+
+
+class LongTasks:
+    """Task types, jobs and their store. Any setting may be a keyword. It opens nothing until used.
+
+    `lifespan` is an async context manager's function, for what a worker must set up. It may take
+    this object as its argument.
+    """
+
+    def __init__(
+        self,
+        *,
+        lifespan: Callable[..., AbstractAsyncContextManager[Any]] | None = None,
+        **settings: Any,
+    ) -> None:
+        self._service = Service()
+        self._service.configure(settings)
+        self._lifespan = lifespan
+        self._timers: list[LocalTimer] = []
+        self._apis: list[Api] = []
+        self._runtime: Runtime | None = None
+        self._entered: list[AsyncExitStack] = []
+        self.jobs = Jobs(self._service)
+
+    @property
+    def settings(self) -> Settings:
+        return self._service.settings
+
+    def configure(self, **settings: Any) -> None:
+        """Changes settings, whenever longtasks is stopped."""
+        self._service.configure(self._service.keywords | settings)
+
+    # Declaring
+
+    @property
+    def task(self) -> TaskDecorator:
+        """Registers a function as a task type."""
+        return self._task
+
+    def _task(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+        if function is None:
+            return lambda function: self._task(function, **options)
+        if not callable(function):
+            raise ConfigError(f"{show(function)} is not a function. Pass options by name.")
+        definition = Definition(function, options)
+        for other in self._service.types.values():
+            definition.check_beside(other)
+        self._service.types[definition.name] = definition
+        for api in self._apis:
+            api.expose(definition)
+        return TaskType(self._service, definition)
+
+    def job(self, **options: Unpack[JobKeywords]) -> Decorator:
+        """Registers a function as a task type, and declares a job of the same name that runs it."""
+        known = JobKeywords.__annotations__
+        for unknown in options.keys() - known.keys():
+            raise ConfigError(f"A job has no option {unknown!r}. {suggest(unknown, known)}")
+        for_type = {k: v for k, v in options.items() if k in TypeKeywords.__annotations__}
+        fields = {k: v for k, v in options.items() if k not in for_type}
+
+        def declare(function: Callable[..., Any]) -> Any:
+            parse(JobFields, fields, f"Job {options.get('name', function.__name__)}", ConfigError)
+            task = self._task(function, **for_type)
+            self.jobs.in_code[task.name] = {**fields, "task": task.name}
+            return task
+
+        return declare
+
+    def on(self, event: Literal["started", "finished"]) -> Callable[[F], F]:
+        """Registers a hook that gets the `Task`. One that raises is logged and changes nothing."""
+        hooks = self._service.hooks
+        if event not in hooks:
+            raise ConfigError(f"There is no event {show(event)}. {suggest(str(event), hooks)}")
+
+        def register(function: F) -> F:
+            hooks[event].append(function)
+            return function
+
+        return register
+
+    def each_process(self, *, every: Duration) -> Callable[[F], F]:
+        """Calls a function on a local timer in every process, and once more at shutdown."""
+        period = Interval.parse(every).rough
+
+        def register(function: F) -> F:
+            self._timers.append((function, period))
+            return function
+
+        return register
+
+    # Following tasks
+
+    def handle(self, task_id: str) -> Handle[Any]:
+        return Handle(self._service, str(task_id))
+
+    async def list(
+        self,
+        *,
+        status: Status | Sequence[Status] | None = None,
+        name: str | None = None,
+        owner: str | None = None,
+        job: str | None = None,
+        parent: str | None = None,
+        queue: str | None = None,
+        cursor: str | None = None,
+        limit: int = 50,
+    ) -> Page[Task]:
+        """Newest first, without arguments or results."""
+        given = {"name": name, "owner": owner, "job": job, "parent": parent, "queue": queue}
+        match = parse(TaskFilter, {"status": status or [], **given}, "Tasks", InvalidInput)
+        rows, following = await self._service.page(match, cursor, limit)
+        return Page[Task](items=[as_task(row) for row in rows], next=following)
+
+    # HTTP
+
+    def router(self, *, user: Any = None, admin: Any = None) -> APIRouter:
+        """The routes under /tasks, /jobs and /ops. Including it starts longtasks with the app.
+
+        `user` is a dependency that returns the owner's id; `admin` one that passes for admins.
+        """
+        api = Api(self._service, self.jobs, lambda: self._runtime, self._running, user, admin)
+        self._apis.append(api)
+        return api.router
+
+    def accepted(
+        self, request: Request, handle: Handle[Any], *, then: str | None = None
+    ) -> Response:
+        """Answers as `POST /tasks/{name}` does.
+
+        With `then`, a form is sent to the task's page, which goes on to that URL on success.
+        """
+        if not self._apis:
+            raise ConfigError("accepted() needs the routes: app.include_router(tasks.router()).")
+        return self._apis[-1].accepted(request, handle.id, then)
+
+    # Running
+
+    @contextlib.asynccontextmanager
+    async def _running(self, app: object = None, *, manual: bool = False) -> AsyncIterator[None]:
+        if self._runtime:  # a second router, or an app that starts under the test kit
+            async with self._runtime.hosted_by(app):
+                yield
+            return
+        async with AsyncExitStack() as stack:
+            if self._lifespan:
+                takes_us = inspect.signature(self._lifespan).parameters
+                await stack.enter_async_context(self._lifespan(*[self] if takes_us else []))
+            self._runtime = await stack.enter_async_context(
+                Runtime.running(self._service, self.jobs, self._timers, app, manual=manual)
+            )
+            stack.callback(setattr, self, "_runtime", None)
+            yield
+
+    async def __aenter__(self) -> Self:
+        """Runs a worker and the scheduler, with no HTTP."""
+        stack, task = AsyncExitStack(), asyncio.current_task()
+        signals: list[int] = []
+        # SIGTERM with no handler of its own still ends the process, but only after an orderly stop.
+        stack.callback(lambda: signal.raise_signal(signals[0]) if signals else None)
+        await stack.enter_async_context(self._running())
+        assert self._runtime and task
+
+        def leave(number: int) -> None:
+            if not signals:
+                signals.append(number)
+                task.cancel()
+
+        self._runtime.on_signal = leave
+        self._entered.append(stack)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._entered.pop().aclose()

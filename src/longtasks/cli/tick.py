@@ -1,0 +1,67 @@
+"""`longtasks tick`: drives the jobs of a host that sleeps when idle."""
+
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from ..durations import Interval
+from ..errors import ConfigError, Unavailable, printable
+from ..values import origin_of
+from .loading import AppOption, load
+
+
+def tick(
+    url: Annotated[str | None, typer.Argument(help="The server. Default: tick_url.")] = None,
+    every: Annotated[
+        str | None, typer.Option(help="Repeat for ever, such as 5m. Default: tick_every.")
+    ] = None,
+    app: AppOption = None,
+) -> None:
+    """Call /jobs/run-due until nothing remains: once, or for ever. It sends tick_token."""
+    settings = load(app, required=False).settings
+    if not (url := url or settings.tick_url):
+        raise ConfigError("No server is named. Give URL, or set tick_url.")
+    origin_of(url)
+    url = f"{url.rstrip('/').removesuffix('/jobs/run-due')}/jobs/run-due"
+    token = settings.tick_token or settings.admin_token
+    headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
+    period = Interval.parse(every).rough if every else settings.tick_every
+    while True:
+        began = time.monotonic()
+        try:
+            _run_due(url, headers, until=began + period if period else float("inf"))
+        except Unavailable as error:
+            if not period:
+                raise
+            print(f"Error: {printable(str(error))}", file=sys.stderr, flush=True)
+        if not period:
+            return
+        time.sleep(max(began + period - time.monotonic(), 0))
+
+
+def _run_due(url: str, headers: dict[str, str], until: float) -> None:
+    import httpx
+
+    started = 0
+    with httpx.Client(headers=headers, timeout=90) as client:  # a sleeping host wakes slowly
+        while True:
+            # An open request keeps the host awake. 20 s is within what proxies allow.
+            wait = round(min(max(until - time.monotonic(), 0.05), 20), 3)
+            try:
+                response = client.post(url, params={"wait": wait})
+            except httpx.HTTPError as error:
+                raise Unavailable(
+                    f"{url} cannot be reached: {error!r}. Is the server up?"
+                ) from None
+            try:
+                answer = response.raise_for_status().json()
+                started, remaining = started + len(answer["started"]), answer["remaining"]
+            except (httpx.HTTPError, ValueError, KeyError, TypeError):
+                said = " ".join(response.text[:300].split())
+                raise Unavailable(
+                    f"{url} answered {response.status_code}: {said} Check the URL and tick_token."
+                ) from None
+            if not remaining or time.monotonic() >= until:
+                return print(f"Started {started} runs; {remaining} tasks remain.", flush=True)

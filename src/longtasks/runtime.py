@@ -1,0 +1,215 @@
+"""One run of longtasks in a process: the wiring, and the order of start and stop."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from types import FrameType
+from typing import Any
+
+from . import telemetry
+from .bridge import Mailbox, Reply, settle
+from .errors import Unavailable
+from .scheduler.manager import Jobs
+from .scheduler.timer import Timer
+from .service import Service
+from .store import claim, workers
+from .worker.host import Host, call_safely
+from .worker.upkeep import Upkeep
+from .worker.worker import Worker
+
+log = logging.getLogger("longtasks")
+
+LocalTimer = tuple[Callable[[], Any], float]
+
+
+class Closing(Exception):
+    """Ends a client's wait, since a server does not exit while a stream is open."""
+
+
+class Runtime:
+    """With `manual`, nothing is claimed or fired until the test kit says so."""
+
+    def __init__(
+        self, service: Service, jobs: Jobs, timers: list[LocalTimer], app: object, *, manual: bool
+    ) -> None:
+        self._service, self._local_timers, self.manual = service, timers, manual
+        self.store = service.store
+        self.host = Host(service, app)
+        self.timer = Timer(service, jobs)
+        self.worker = Worker(service, self.host)
+        self.upkeep = Upkeep(self.worker, self.timer.declare)
+        self.closing = asyncio.Event()
+        self.client_waits: set[Reply[Any]] = set()
+        self.on_signal: Callable[[int], None] | None = None  # for a signal that had no handler
+        self.on_overdue: Callable[[], None] = lambda: None  # code runs on after the deadline
+        self._loop = asyncio.get_running_loop()
+        self._pumps: list[asyncio.Task[None]] = []
+        self._ticking: list[asyncio.Task[None]] = []
+        self._winding_down: asyncio.Task[None] | None = None
+        self._handlers: dict[int, Any] = {}
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def running(
+        cls, service: Service, jobs: Jobs, timers: list[LocalTimer], app: object, *, manual: bool
+    ) -> AsyncIterator["Runtime"]:
+        try:
+            runtime = cls(service, jobs, timers, app, manual=manual)
+            await runtime._start_up()
+        except BaseException:
+            service.close()
+            raise
+        service.running = True
+        try:
+            yield runtime
+        finally:
+            await runtime._stop()
+
+    @contextlib.asynccontextmanager
+    async def hosted_by(self, app: object) -> AsyncIterator[None]:
+        """Lends an app that starts later its overrides and, under the test kit, its loop."""
+        host = self.host
+        earlier = host.app, host.mailbox
+        host.app = app or host.app
+        if self.manual:
+            host.mailbox = Mailbox(asyncio.get_running_loop())
+        try:
+            yield
+        finally:
+            host.app, host.mailbox = earlier
+
+    async def _start_up(self) -> None:
+        await self._service.open_or_explain()
+        log.info("Keeping tasks in %s", self.store.database.label)
+        for handler in logging.getLogger().handlers:
+            handler.addFilter(telemetry.add_task_id)
+        await self.store.thread.run(self._start)
+        if not self.manual:
+            self._ticking = [
+                asyncio.create_task(self._tick(*timer)) for timer in self._local_timers
+            ]
+            self._chain_signals()
+
+    async def _start(self) -> None:
+        self.store.writer.claimer = self.worker
+        # First, so that a crashed predecessor's tasks and declarations are out of the way.
+        await self.upkeep.recover()
+        await self.upkeep.beat()
+        if not self.manual:
+            self.worker.claiming = self._service.settings.run_tasks
+            if self._service.settings.run_jobs:
+                self.timer.start()
+        pumps = [self.worker.pump, self.timer.pump, *self.upkeep.pumps()]
+        self._pumps = [self.store.keep_running(pump.run) for pump in pumps]
+
+    async def _tick(self, function: Callable[[], Any], every: float) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.closing.wait(), every)
+                return
+            await call_safely(function)
+
+    def _chain_signals(self) -> None:
+        """The deadline counts from the signal; a server tells its lifespan only much later."""
+        if threading.current_thread() is threading.main_thread():
+            for number in signal.SIGTERM, signal.SIGINT:
+                if signal.getsignal(number) not in (None, signal.SIG_IGN):
+                    self._handlers[number] = signal.signal(number, self._handle)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        self.begin_stop()
+        if callable(earlier := self._handlers[number]):
+            earlier(number, frame)
+        elif self.on_signal:
+            self._loop.call_soon_threadsafe(self.on_signal, number)
+
+    def begin_stop(self) -> None:
+        deadline = time.monotonic() + (0 if self.manual else self._service.settings.shutdown_grace)
+        self.store.thread.post(self._wind_down, deadline)
+        self._loop.call_soon_threadsafe(self._release_clients)
+
+    def _release_clients(self) -> None:
+        self.closing.set()
+        settle((reply, Closing()) for reply in list(self.client_waits))
+
+    def _wind_down(self, deadline: float) -> None:
+        if not self._winding_down:
+            self.timer.stop()
+            self.worker.claiming = False
+            self._winding_down = self.store.thread.spawn(self._wind_down_worker(deadline))
+            self.store.thread.spawn(self.upkeep.announce_stop())
+
+    async def _wind_down_worker(self, deadline: float) -> None:
+        await self.worker.wind_down(deadline)
+        if self.worker.attempts or self.worker.slots.free < self.worker.settings.concurrency:
+            self.on_overdue()
+
+    async def _stop(self) -> None:
+        self.begin_stop()
+        try:
+            await self.store.thread.run(self._wound_down)
+            await asyncio.gather(*self._ticking)
+            for function, _ in self._local_timers if self._ticking else ():
+                await call_safely(function)
+        finally:
+            for number, earlier in self._handlers.items():
+                if signal.getsignal(number) == self._handle:
+                    signal.signal(number, earlier)
+            self._service.running = False
+            self._service.detach()
+            if not self.worker.attempts:
+                await self.store.thread.run(self._leave)
+                await self.store.close()
+            else:
+                log.warning("%d tasks have not stopped.", len(self.worker.attempts))
+                self.store.thread.post(lambda: self.store.thread.spawn(self._linger()))
+
+    async def _wound_down(self) -> None:
+        assert self._winding_down
+        await self._winding_down
+
+    async def _leave(self) -> None:
+        for pump in self._pumps:
+            pump.cancel()
+        self.worker.threads.close()
+        self.worker.processes.close()
+        await self.upkeep.leave()
+
+    async def _linger(self) -> None:
+        """Keeps the heartbeat up, so that no task is handed on while its code still runs."""
+        while self.worker.attempts:
+            await asyncio.sleep(0.1)
+        await self._leave()
+        await self.store.close()
+
+    async def drain(self) -> None:
+        """Returns once none of this worker's types is due, queued or running anywhere."""
+        if self._service.settings.run_jobs:
+            await self.store.thread.run(self.timer.step)
+        wanted = self.worker.wanted()
+        while wanted and not self.closing.is_set():
+            with contextlib.suppress(Unavailable):
+                if not await self.store.read(claim.any_left, wanted):
+                    return
+            await asyncio.sleep(0.02)
+
+    async def health(self) -> dict[str, str]:
+        """The state of each part of this process: "ok", "off", or what is wrong."""
+        try:
+            if not await self.store.read(workers.everyone).within(2, []):
+                raise Unavailable("The database does not answer.")
+            database = str(self.store.writer.failure or "ok")
+        except Unavailable as error:
+            database = str(error)
+        settings = self._service.settings
+        alive = not self.closing.is_set() and not any(pump.done() for pump in self._pumps)
+        state = "ok" if alive else "stopped"
+        return {
+            "database": database,
+            "worker": state if settings.run_tasks else "off",
+            "scheduler": state if settings.run_jobs else "off",
+        }
