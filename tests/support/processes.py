@@ -25,7 +25,7 @@ class Process:
                 command, cwd=folder, env=env, stdout=output, stderr=output, start_new_session=True
             )
         self.pid, self.port = self.popen.pid, port
-        self.url = f"http://127.0.0.1:{port}"
+        self.url = f"http://127.0.0.1:{port or 0}"
         self.http = httpx.Client(base_url=self.url, timeout=70, verify=False, trust_env=False)
 
     @property
