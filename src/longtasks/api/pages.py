@@ -1,9 +1,11 @@
 """The pages for people, their assets, and signing a browser in to the dashboard."""
 
 import functools
+import itertools
 import json
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -17,13 +19,14 @@ from .edge import absolute, base_of
 from .follow import result_file
 
 _HERE = Path(__file__).parent
+_LONGEST_RESULT = 50_000  # characters on a task's page
 _TYPES = {
     ".js": "text/javascript",
     ".css": "text/css",
     ".svg": "image/svg+xml",
     ".ts": "text/plain",
 }
-_PAGE_HEADERS = {
+PAGE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
         "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -45,7 +48,7 @@ def _templates() -> Any:
 
 def page(template: str, request: Request, status: int = 200, **values: Any) -> Response:
     html = _templates().get_template(template).render(base=base_of(request), **values)
-    return HTMLResponse(html, status, _PAGE_HEADERS)
+    return HTMLResponse(html, status, PAGE_HEADERS)
 
 
 @functools.cache
@@ -66,6 +69,14 @@ def _wants_page(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "")
 
 
+def _in_words(result: Any) -> str:
+    """Enough of a result to fill the page, without laying out all of a large one."""
+    if isinstance(result, str):
+        return result
+    pieces = json.JSONEncoder(ensure_ascii=False, indent=2).iterencode(result)
+    return "".join(itertools.islice(pieces, _LONGEST_RESULT + 1))
+
+
 def add_task_routes(router: APIRouter, auth: Auth) -> None:
     @router.get("/tasks/static/{name}", include_in_schema=False)
     async def get_asset(name: str) -> Response:
@@ -84,8 +95,16 @@ def add_task_routes(router: APIRouter, auth: Auth) -> None:
         if row.status == "succeeded" and row.then_url:
             return RedirectResponse(row.then_url, 303)
         task = json.loads(render(row, base_of(request)))
-        token = request.query_params.get("token")
-        return page("view.html", request, task=task, is_file=bool(result_file(row)), token=token)
+        token, result = request.query_params.get("token"), _in_words(task["result"])
+        return page(
+            "view.html",
+            request,
+            task=task,
+            query=f"?{urlencode({'token': token})}" if token else "",
+            is_file=bool(result_file(row)),
+            result=result[:_LONGEST_RESULT],
+            is_cut=len(result) > _LONGEST_RESULT,
+        )
 
 
 def add_dashboard_routes(router: APIRouter, auth: Auth) -> None:
@@ -102,7 +121,8 @@ def add_dashboard_routes(router: APIRouter, auth: Auth) -> None:
             refusal = page("sign_in.html", request, error.status_code, detail=error.detail)
             refusal.headers.update(error.headers or {})
             return refusal
-        return page("ops.html", request)
+        # Someone who came in by the host's own sign-in has nothing to sign out of here.
+        return page("ops.html", request, has_session=await auth.cookie_name() in request.cookies)
 
     async def sign_in(request: Request, token: str) -> Response:
         if not await auth.verify("link", token, LINK_LIFETIME):

@@ -1,13 +1,6 @@
 """The demo: a flight search over simulated airlines."""
 
-from fastapi import FastAPI
+from .flights import tasks
+from .site import create_app
 
-from ..app import LongTasks
-
-tasks = LongTasks()
-
-
-def create_app() -> FastAPI:
-    app = FastAPI()
-    app.include_router(tasks.router())
-    return app
+__all__ = ["create_app", "tasks"]

@@ -1,0 +1,66 @@
+// Building and updating elements. Text only ever becomes a text node, so it cannot be markup.
+
+const SVG_TAGS = ["svg", "g", "rect", "line", "title"];
+
+/** `h("a.button", {href}, "Text")`. The attributes are optional; a function is a handler. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = SVG_TAGS.includes(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  if (classes.length) element.classList.add(...classes);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function" || name === "key") element[name] = value;
+    else if (value === true) element.setAttribute(name, "");
+    else if (value != null && value !== false) element.setAttribute(name, value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+const present = (children) =>
+  [children].flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+
+/** Makes `parent` show `children`, changing only what differs: focus, selection and scroll stay. */
+export function update(parent, children) {
+  const hadFocus = parent.contains(document.activeElement);
+  patchChildren(parent, h("div", [children]));
+  if (hadFocus && !parent.contains(document.activeElement)) {
+    parent.tabIndex = -1; // what had the focus is gone, so keep the keyboard near it
+    parent.focus({ preventScroll: true });
+  }
+}
+
+const identity = (node) => `${node.nodeName} ${node.key ?? ""}`;
+
+function patchChildren(parent, model) {
+  const spare = new Map();
+  for (const node of parent.childNodes) {
+    if (!spare.has(identity(node))) spare.set(identity(node), []);
+    spare.get(identity(node)).push(node);
+  }
+  const pairs = [...model.childNodes].map((node) => [spare.get(identity(node))?.shift(), node]);
+  // Removing comes first, so that the rest need not move: a node that moves loses the focus.
+  for (const node of [...spare.values()].flat()) node.remove();
+  pairs.forEach(([old, wanted], index) => {
+    const there = parent.childNodes[index] ?? null;
+    if (there !== old) parent.insertBefore(old ?? wanted, there);
+    if (old) patch(old, wanted);
+  });
+}
+
+function patch(node, model) {
+  if (node.nodeType === Node.TEXT_NODE) {
+    if (node.data !== model.data) node.data = model.data;
+    return;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...model.getAttributeNames()])) {
+    const value = model.getAttribute(name);
+    if (name === "open" || value === node.getAttribute(name)) continue; // `open` is the reader's
+    if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+  node.onclick = model.onclick;
+  patchChildren(node, model);
+}
