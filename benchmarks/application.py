@@ -1,0 +1,90 @@
+"""The longtasks application under test. Its settings come from the environment."""
+
+import asyncio
+import random
+import shutil
+import time
+
+from fastapi import FastAPI
+
+from longtasks import Context, File, Limit, LongTasks
+
+from . import journal
+
+tasks = LongTasks()
+
+
+@tasks.task(expose=True)
+async def noop(due: float = 0) -> int:
+    return journal.no_op(due)
+
+
+@tasks.task
+def in_thread(due: float = 0) -> int:
+    return journal.no_op(due)
+
+
+@tasks.task(executor="process")
+def in_process(due: float = 0) -> int:
+    return journal.no_op(due)
+
+
+@tasks.task(retries=1, retry_delay=0.1)
+async def fails_once(ctx: Context) -> float:
+    """Returns the time at which its retry started."""
+    if ctx.attempt == 1:
+        raise RuntimeError("The first attempt always fails.")
+    return time.time()
+
+
+@tasks.task
+async def job_run(ctx: Context) -> int:
+    return journal.no_op(ctx.scheduled_for.timestamp())
+
+
+@tasks.task(limit=1)
+async def limited() -> None:
+    await asyncio.Event().wait()
+
+
+@tasks.task(limit=Limit(1, per="owner"))
+async def limited_per_owner() -> None:
+    await asyncio.Event().wait()
+
+
+@tasks.task
+async def endless() -> None:
+    journal.note("start")
+    await asyncio.Event().wait()
+
+
+@tasks.task
+async def reporter(ctx: Context) -> None:
+    await asyncio.sleep(random.random())
+    while True:
+        ctx.progress(0, message=repr(time.time()))
+        await asyncio.sleep(1)
+
+
+@tasks.task(expose=True)
+def copy(ctx: Context, source: File) -> File:
+    target = ctx.file("copy.bin")
+    with source.open("rb") as reading, target.open("wb") as writing:
+        shutil.copyfileobj(reading, writing)
+    return target
+
+
+@tasks.task
+async def child(ctx: Context, number: int) -> int:
+    journal.note("child", id=ctx.id, number=number)
+    return number
+
+
+@tasks.task
+async def parent(ctx: Context, count: int) -> int:
+    parts = await child.options(parent=ctx).enqueue_many({"number": n} for n in range(count))
+    return sum([await part.result() for part in parts])
+
+
+app = FastAPI()
+app.include_router(tasks.router())

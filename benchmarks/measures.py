@@ -1,0 +1,172 @@
+"""What is measured, for whom, and the targets."""
+
+from typing import NamedTuple
+
+
+class Variant(NamedTuple):
+    contender: str
+    database: str
+    options: dict
+
+
+class Target(NamedTuple):
+    """A figure against a bound. With `against`, its ratio to the best of those variants' same
+    figure; with `of`, its ratio to another figure of its own. With no bound it is only shown."""
+
+    variant: str
+    figure: str
+    test: str
+    bound: float | None
+    against: tuple[str, ...] = ()
+    of: str | None = None
+
+
+class Measure(NamedTuple):
+    scenario: str
+    variants: dict[str, Variant]
+    targets: list[Target]
+    rounds: int = 1
+
+
+def _ours(note="", databases=("sqlite", "postgres"), **options):
+    return {
+        f"longtasks:{database}{note}": Variant("longtasks", database, options)
+        for database in databases
+    }
+
+
+def _peers(**for_redis):
+    return {
+        "huey": Variant("huey", "sqlite", {}),
+        "pgqueuer": Variant("pgqueuer", "postgres", {}),
+        "saq": Variant("saq", "redis", for_redis),
+        "celery": Variant("celery", "redis", for_redis),
+    }
+
+
+def _on_both(figure, test, bound, note="", of=None):
+    return [Target(variant, figure, test, bound, of=of) for variant in _ours(note)]
+
+
+def _stored(status):
+    targets = [
+        Target(variant, f"{name}, {size}, ms", "<=", 1.25, of=f"{name}, empty beside {size}, ms")
+        for variant in _ours()
+        for size in ("100k", "1M")
+        for name in ("start", "claim", "poll", "list", "list by status", "statistics")
+    ]
+    return Measure("crowded:stored", _ours(status=status), targets)
+
+
+SQLITE, POSTGRES = _ours()
+PEERS = tuple(_peers())
+STARTS, POLLS = "started and finished/s", "polls/s"
+
+MEASURES = {
+    "drain": Measure(
+        "throughput:drain",
+        _ours()
+        | _ours(":thread", ["sqlite"], task="in_thread")
+        | _ours(":process", ["sqlite"], task="in_process", count=6000)
+        | _peers(count=3000),
+        [
+            Target(SQLITE, "tasks/s", ">=", 4, ("huey",)),
+            Target(POSTGRES, "tasks/s", ">=", 1.2, ("pgqueuer",)),
+            Target(f"{SQLITE}:thread", "tasks/s", ">", 1, ("huey",)),
+            Target(f"{SQLITE}:process", "tasks/s", ">", 1, ("celery",)),
+        ],
+        rounds=3,
+    ),
+    "http": Measure(
+        "web:start_and_poll",
+        _ours() | {"fastapi": Variant("fastapi", "sqlite", {})} | _peers(),
+        [
+            Target(variant, *target)
+            for variant in (SQLITE, POSTGRES)
+            for target in [
+                (STARTS, ">=", 0.4, ("fastapi",)),
+                (STARTS, ">=", 1.5, PEERS),
+                (POLLS, ">=", 0.7, ("fastapi",)),
+                (POLLS, ">", 1, PEERS),
+            ]
+        ],
+        rounds=3,
+    ),
+    "enqueue": Measure(
+        "throughput:enqueue",
+        _ours() | _peers(),
+        [
+            Target(SQLITE, "1 caller, tasks/s", ">", None, ("huey",)),
+            Target(SQLITE, "64 callers, tasks/s", ">", 1, PEERS),
+            Target(SQLITE, "batches, tasks/s", ">", 1, PEERS),
+        ],
+        rounds=3,
+    ),
+    "pickup": Measure(
+        "pickup:pickup",
+        _ours(":same-process", same_process=True) | _ours() | _peers(),
+        [
+            *_on_both("p50, ms", "<=", 2, ":same-process"),
+            Target(SQLITE, "p50, ms", "<=", 10),
+            Target(POSTGRES, "p50, ms", "<=", 1, ("pgqueuer",)),
+        ],
+        rounds=3,
+    ),
+    "streams": Measure(
+        "streams:streams",
+        _ours(),
+        _on_both("added memory, MB", "<", 100) + _on_both("p99, ms", "<", 250),
+    ),
+    "stored-finished": _stored("succeeded"),
+    "stored-waiting": _stored("queued"),
+    "held": Measure(
+        "crowded:held",
+        _ours() | _ours(":limit", by="limited") | _ours(":per-owner", by="limited_per_owner"),
+        [
+            Target(f"{variant}:{note}", "tasks/s", ">=", 0.8, (variant,))
+            for variant in _ours()
+            for note in ("limit", "per-owner")
+        ],
+    ),
+    "idle": Measure(
+        "footprint:idle",
+        _ours(),
+        _on_both("first start, MB", "<", 100)
+        + _on_both("later start, MB", "<", 100)
+        + _on_both("CPU, %", "<", 2),
+    ),
+    "delays": Measure(
+        "timers:delays",
+        _ours(),
+        _on_both("delayed p99, ms", "<=", 10) + _on_both("retry p99, ms", "<=", 10),
+    ),
+    "jobs": Measure(
+        "timers:jobs", _ours(), _on_both("idle CPU, %", "<", 2) + _on_both("late p99, ms", "<=", 50)
+    ),
+    "recovery": Measure(
+        "crashes:recovery",
+        _ours(),
+        [
+            Target(SQLITE, "running again, s", "<=", 2),
+            Target(POSTGRES, "running again, s", "<=", 20),
+        ],
+    ),
+    "files": Measure("footprint:files", _ours(), []),
+    "children": Measure(
+        "crashes:children",
+        _ours(),
+        _on_both("created twice", "<=", 0) + _on_both("finished and run twice", "<=", 0),
+    ),
+    "soak": Measure(
+        "soak:soak",
+        _ours(),
+        _on_both("tasks/s", ">=", 990)
+        + [
+            target
+            for name in ("memory, MB", "open files", "database, MB", "WAL, MB")
+            for target in _on_both(
+                f"{name}, peak of the last third", "<=", 1.1, of=f"{name}, peak of the middle third"
+            )
+        ],
+    ),
+}

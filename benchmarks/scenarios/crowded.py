@@ -1,0 +1,140 @@
+"""Whether many stored tasks, or many that a limit holds back, slow the rest."""
+
+import random
+import statistics
+import time
+from collections import defaultdict
+
+from .. import application, journal
+from ..application import noop, tasks
+from ..databases import beside, sql
+from ..trial import require
+from .steps import Client, marked, starts
+
+REPEATS = 3
+SEEDS = 100
+PREFIX = 12  # the hex digits of an id that hold its time
+
+
+async def _drain_here(count, priority=0, concurrency=100):
+    """Seconds from the first start to the last result, with a worker in this process."""
+    journal.clear()
+    tasks.configure(concurrency=concurrency, shutdown_grace=0)
+    starter = noop.options(priority=priority)
+    handles = await starter.enqueue_many({"due": due} for due in marked(count))
+    async with tasks:
+        await handles[-1].result(timeout=120)
+        ended = time.time()
+    return ended - (await starts(2))[0]["at"]
+
+
+async def held(trial, by=None):
+    count, owners = trial.size(10_000), {None: 0, "limited": 1, "limited_per_owner": 10}[by]
+    for owner in range(owners):
+        starter = getattr(application, by).options(owner=f"owner-{owner}")
+        await starter.enqueue_many([{}] * (trial.size(100_000) // owners))
+    # Each owner's one running task has a slot on top of the hundred.
+    rates = [count / await _drain_here(count, concurrency=100 + owners) for _ in range(REPEATS)]
+    found = await trial.contender.succeeded()
+    require(found == count * REPEATS, f"Only {found} of {count * REPEATS} tasks succeeded.")
+    ran = trial.contender.count("name <> 'noop' AND attempts > 0")
+    require(ran == owners, f"{ran} limited tasks ran, where {owners} should have.")
+    return {"tasks/s": rates}
+
+
+class _Stock:
+    """A database that is filled with copies of one real task, each with an older id."""
+
+    def __init__(self, url):
+        self.url, self.size = url, 0
+
+    async def seed(self, finished):
+        tasks.configure(database_url=self.url)
+        handle = await noop.enqueue()
+        if finished:
+            async with tasks:
+                await handle.result(timeout=60)
+        self._first, self._tail = int(handle.id[:PREFIX], 16) - 2_000_000, handle.id[PREFIX:]
+        sql(self.url, "CREATE TABLE model AS SELECT * FROM longtasks_tasks")
+        self.grow(SEEDS)
+
+    def grow(self, size):
+        if self.url.startswith("sqlite"):
+            names = "SELECT name FROM pragma_table_info('model')"
+            digits = f"printf('%0{PREFIX}x', n)"
+        else:
+            names = "SELECT column_name FROM information_schema.columns WHERE table_name = 'model'"
+            digits = f"lpad(to_hex(n), {PREFIX}, '0')"
+        columns = ", ".join(name for (name,) in sql(self.url, names) if name != "id")
+        sql(
+            self.url,
+            f"""WITH RECURSIVE numbers (n) AS (SELECT {self._first + self.size}
+                UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {self._first + size})
+            INSERT INTO longtasks_tasks (id, {columns})
+            SELECT {digits} || '{self._tail}', {columns} FROM numbers CROSS JOIN model""",
+        )
+        if not self.url.startswith("sqlite") and size > SEEDS:
+            # The server would do both by itself, in the middle of the timings.
+            sql(self.url, "VACUUM ANALYZE longtasks_tasks")
+            sql(self.url, "CHECKPOINT")
+        self.size = size
+
+    def any_id(self):
+        return f"{self._first + random.randrange(self.size):0{PREFIX}x}{self._tail}"
+
+
+def _time_requests(clients, count, status):
+    """Median milliseconds. The databases take turns, so that noise falls on both alike."""
+    calls = {
+        "start": lambda client, _: client.expect(202, "POST", "/tasks/noop"),
+        "poll": lambda client, stock: client.expect(200, "GET", f"/tasks/{stock.any_id()}"),
+        "list": lambda client, _: client.expect(200, "GET", "/tasks", admin=True),
+        "list by status": lambda client, _: client.expect(
+            200, "GET", f"/tasks?status={status}", admin=True
+        ),
+        "statistics": lambda client, _: client.expect(200, "GET", "/ops/stats", admin=True),
+    }
+    times = defaultdict(list)
+    for name, call in calls.items():
+        for stock, client in [*clients.items()] * count:
+            began = time.perf_counter()
+            call(client, stock)
+            times[name, stock].append((time.perf_counter() - began) * 1000)
+    return {key: statistics.median(values) for key, values in times.items()}
+
+
+async def _probe(trial, stocks, status):
+    """Yields an operation, a database and milliseconds, for each repeat."""
+    servers = {
+        stock: trial.server(database_url=stock.url, run_tasks=False, max_pending=stock.size + 5000)
+        for stock in stocks
+    }
+    clients = {stock: Client(server.port) for stock, server in servers.items()}
+    for _ in range(REPEATS):
+        for (name, stock), value in _time_requests(clients, trial.size(60), status).items():
+            yield name, stock, value
+    for server in servers.values():
+        server.terminate()
+    for stock in stocks * REPEATS:
+        tasks.configure(database_url=stock.url)
+        count = trial.size(1000)
+        yield "claim", stock, await _drain_here(count, priority=1) * 1000 / count
+
+
+async def stored(trial, status):
+    figures = defaultdict(list)
+    full = _Stock(trial.url)
+    await full.seed(status == "succeeded")
+    for name, size in ("100k", 100_000), ("1M", 1_000_000):
+        tasks.configure()  # closes the database, so that the copying has it to itself
+        full.grow(trial.size(size, quick=size // 100))
+        with beside(trial.url) as url:
+            empty = _Stock(url)
+            await empty.seed(status == "succeeded")
+            async for operation, stock, value in _probe(trial, [empty, full], status):
+                side = name if stock is full else f"empty beside {name}"
+                figures[f"{operation}, {side}, ms"].append(value)
+            tasks.configure(database_url=trial.url)
+        found = trial.contender.count("true")
+        require(found >= full.size, f"Only {found} of {full.size} tasks are stored.")
+    return figures
