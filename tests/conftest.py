@@ -123,3 +123,13 @@ async def serving(tasks, app=None, *, prefix="", **router_options):
         httpx.AsyncClient(transport=transport, base_url="http://test") as client,
     ):
         yield client
+
+
+@pytest.fixture
+def work(database_url):
+    """`tests.apps.work` on this test's database. `launch` runs the same module."""
+    from .apps import work
+
+    work.tasks.configure(database_url=database_url, shutdown_grace=0.1, processes=2)
+    yield work
+    work.tasks._service.configure({})

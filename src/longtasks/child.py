@@ -21,7 +21,7 @@ from typing import IO, Any
 from .bridge import Reply
 from .context import AttemptState, current
 from .handles import TaskType
-from .service import Service
+from .service import Service, services
 from .system import keep_from_forks
 from .tasktypes import Definition
 from .values import Claim
@@ -111,10 +111,12 @@ def _import(module: str | None, file: str) -> Any:
 @functools.cache
 def _find(settings: str, module: str | None, file: str, attribute: str, name: str) -> Any:
     found = functools.reduce(getattr, attribute.split("."), _import(module, file))
-    if isinstance(found, TaskType):
-        service, definition = found._service, found._definition
-    else:  # registered without the decorator
-        service, definition = Service(), Definition(found, {"name": name})
+    function = found.__wrapped__ if isinstance(found, TaskType) else found
+    for service in list(services):
+        if (definition := service.types.get(name)) and definition.function is function:
+            break
+    else:  # it is registered by a module that its own does not import
+        service, definition = Service(), Definition(function, {"name": name})
     if service.keywords != json.loads(settings):
         service.configure(json.loads(settings))
     return service, definition

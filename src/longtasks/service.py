@@ -52,7 +52,7 @@ class Service:
         self._store: Store | None = None
         self._lock = threading.RLock()
         self._forked_while_open = False
-        _services.add(self)
+        services.add(self)
 
     @property
     def settings(self) -> Settings:
@@ -262,12 +262,12 @@ class Service:
         return views
 
 
-_services: weakref.WeakSet[Service] = weakref.WeakSet()
+services: weakref.WeakSet[Service] = weakref.WeakSet()
 
 
 def _close_idle_stores() -> None:
     """Neither a thread nor a connection survives a fork, as under `gunicorn --preload`."""
-    for service in list(_services):
+    for service in list(services):
         if not service.running:
             service.close()
 
@@ -276,7 +276,7 @@ _inherited: list[object] = []  # never closed or collected: they are the parent'
 
 
 def _forget_stores() -> None:
-    for service in list(_services):
+    for service in list(services):
         service._lock = threading.RLock()
         service.running = False
         if store := service.detach():

@@ -1,0 +1,72 @@
+"""A TCP proxy in front of a test's own PostgreSQL, which loses chosen messages."""
+
+import contextlib
+import socket
+import threading
+
+import sqlalchemy
+
+
+class Proxy:
+    """`lose_reply_after` cuts the connection at the first commit that follows those bytes.
+
+    With `mute_listeners`, a connection that has said LISTEN stays open and hears nothing more.
+    """
+
+    lose_reply_after = None
+    mute_listeners = False
+    lost = 0
+
+    def __init__(self, url):
+        url = sqlalchemy.make_url(url)
+        self._target = url.host, url.port
+        self._server = socket.create_server(("127.0.0.1", 0))
+        self._sockets = [self._server]
+        self.url = str(url.set(port=self._server.getsockname()[1]))
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._server.accept()
+                server = socket.create_connection(self._target)
+                self._sockets += [client, server]
+                state = set()
+                for pipe in (client, server, self._up, state), (server, client, self._down, state):
+                    threading.Thread(target=self._pipe, args=pipe, daemon=True).start()
+
+    def _pipe(self, source, sink, change, state):
+        source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with contextlib.suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(change(data, state))
+        for end in source, sink:
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def _up(self, data, state):
+        if b"LISTEN" in data:
+            state.add("listening")
+        if b"COMMIT\0" in data and "armed" in state:
+            state.add("cut")
+        return self._arm(data, state)
+
+    def _down(self, data, state):
+        if "cut" in state:
+            self.lost += 1
+            raise OSError
+        return b"" if self.mute_listeners and "listening" in state else self._arm(data, state)
+
+    def _arm(self, data, state):
+        if self.lose_reply_after and self.lose_reply_after in data and "writes" in state:
+            self.lose_reply_after = None
+            state.add("armed")
+        if b"BEGIN" in data:
+            state.add("writes")
+        return data
+
+    def close(self):
+        for end in self._sockets:
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+            end.close()
