@@ -1,3 +1,213 @@
-import typer
+"""`longtasks tasks`: the operations of the routes, straight on the database."""
 
-app = typer.Typer()
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from ..bridge import run_blocking
+from ..drafts import Options
+from ..durations import seconds
+from ..errors import Conflict, InvalidInput
+from ..files import File
+from ..service import Service
+from ..tasktypes import parse
+from ..views import AttemptView, Task
+from . import arguments, terminal, watching
+from .loading import AppOption, opened
+from .terminal import Cursor, Json, Limit, literal
+from .watching import Watch, error_of, progress_of
+
+app = typer.Typer(help="Start, follow and manage tasks.", no_args_is_help=True)
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The task's id.")]
+
+
+@app.command()
+def start(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The task type.")],
+    pairs: arguments.Pairs = None,
+    args: arguments.ArgsOption = None,
+    delay: Annotated[str | None, typer.Option(help="Wait first, such as 10m.")] = None,
+    run_at: Annotated[str | None, typer.Option(help="A time with an offset.")] = None,
+    priority: Annotated[int | None, typer.Option(help="Higher goes first.")] = None,
+    owner: Annotated[str | None, typer.Option(help="The user who may see it.")] = None,
+    title: Annotated[str | None, typer.Option(help="A name for people.")] = None,
+    key: Annotated[str | None, typer.Option(help="An idempotency key.")] = None,
+    watch: Watch = False,
+    app: AppOption = None,
+    as_json: Json = False,
+) -> None:
+    """Start a task of any type, and print its id. Give a File argument as a path."""
+    given = {"delay": delay, "run_at": run_at, "priority": priority, "owner": owner}
+    options = parse(Options, given | {"title": title, "key": key}, "Options", InvalidInput)
+    with opened(app, required=True) as tasks:
+        service = tasks._service
+        definition = service.definition(name)
+        values = arguments.parse(definition.signature, pairs, args)
+        checked = arguments.to_enqueue(definition.signature, values)
+        ((task_id, _, _),) = run_blocking(service.enqueue(definition, [checked], options))
+        watching.started(service, task_id, watch=watch, as_json=as_json)
+
+
+@app.command("list")
+def list_tasks(
+    status: Annotated[list[str] | None, typer.Option(help="May be repeated, or A,B.")] = None,
+    name: Annotated[str | None, typer.Option(help="Only this task type.")] = None,
+    owner: Annotated[str | None, typer.Option(help="Only this owner's.")] = None,
+    job: Annotated[str | None, typer.Option(help="Only this job's.")] = None,
+    parent: Annotated[str | None, typer.Option(help="Only this task's children.")] = None,
+    queue: Annotated[str | None, typer.Option(help="Only this queue's.")] = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+    app: AppOption = None,
+    as_json: Json = False,
+) -> None:
+    """List tasks, newest first."""
+    statuses = [one for given in status or () for one in given.split(",")]
+    with opened(app) as tasks:
+        page = run_blocking(
+            tasks.list(
+                status=statuses,  # type: ignore[arg-type]
+                name=name,
+                owner=owner,
+                job=job,
+                parent=parent,
+                queue=queue,
+                cursor=cursor,
+                limit=limit,
+            )
+        )
+        if as_json:
+            terminal.print_json(page.model_dump(exclude={"items": {"__all__": {"args", "result"}}}))
+        elif page.items:
+            terminal.table(list(map(_summary, page.items)), page.next)
+        else:
+            terminal.note(f"No tasks match in {tasks._service.store.database.label}.")
+
+
+def _summary(task: Task) -> dict[str, object]:
+    return {
+        "Id": task.id,
+        "Status": task.status,
+        "Name": task.name,
+        "Created": task.created_at,
+        "Details": error_of(task) or progress_of(task) or task.title,
+    }
+
+
+@app.command()
+def show(
+    task_id: Id,
+    download: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Save a result that is a file.")
+    ] = None,
+    app: AppOption = None,
+    as_json: Json = False,
+) -> None:
+    """Show a task with its arguments, result, attempts and logs."""
+    with opened(app) as tasks:
+        task = tasks.handle(task_id).get_sync()
+        if download:
+            _download(tasks._service, task, download)
+        if as_json:
+            return terminal.print_json(task)
+        attempts = run_blocking(tasks._service.attempts(task_id))
+    terminal.fields(
+        {
+            "Id": task.id,
+            "Name": task.name,
+            "Title": task.title,
+            "Status": task.status,
+            "Cancel": "requested" if task.cancel_requested and not task.finished_at else None,
+            "Progress": progress_of(task),
+            "Arguments": literal(task.args),
+            "Result": literal(task.result) if task.status == "succeeded" else None,
+            "Error": error_of(task),
+            "Owner": task.owner,
+            "Job": task.job,
+            "Parent": task.parent,
+            "Queue": task.queue,
+            "Priority": task.priority or None,
+            "Created": task.created_at,
+            "Due": task.run_at if task.status == "scheduled" else None,
+            "Started": task.started_at,
+            "Finished": task.finished_at,
+            "Expires": task.expires_at,
+        }
+    )
+    _show_attempts(attempts)
+
+
+def _show_attempts(attempts: list[AttemptView]) -> None:
+    if attempts:
+        print()
+        terminal.table(
+            [
+                {
+                    "Attempt": attempt.number,
+                    "Outcome": attempt.outcome,
+                    "Started": attempt.started_at,
+                    "Finished": attempt.finished_at,
+                    "Worker": attempt.worker,
+                }
+                for attempt in attempts
+            ]
+        )
+    for attempt in attempts:
+        if attempt.log:
+            terminal.block(f"Log of attempt {attempt.number}", "\n".join(attempt.log))
+        if attempt.traceback:
+            terminal.block(f"Traceback of attempt {attempt.number}", attempt.traceback)
+
+
+def _download(service: Service, task: Task, path: Path) -> None:
+    try:
+        file = File.model_validate(task.result, context={"shelf": service})
+        with file.open("rb") as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target)
+    except ValidationError:
+        raise Conflict(f"Task {task.id} is {task.status}, and its result is not a file.") from None
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {path}: {error.strerror}. Pick another path.") from None
+
+
+@app.command()
+def watch(
+    task_id: Id,
+    timeout: Annotated[
+        str | None, typer.Option(help="Stop watching after this, such as 5m.")
+    ] = None,
+    app: AppOption = None,
+    as_json: Json = False,
+) -> None:
+    """Follow a task to its end. Exits with 0 if it succeeded, 1 if it failed, 3 if canceled."""
+    limit = None if timeout is None else seconds(timeout)
+    with opened(app) as tasks:
+        row = run_blocking(tasks._service.get(task_id, whole=True))
+        watching.follow(tasks._service, row, limit, as_json=as_json)
+
+
+@app.command()
+def cancel(task_id: Id, app: AppOption = None, as_json: Json = False) -> None:
+    """Cancel a task and its children. Safe to repeat."""
+    with opened(app) as tasks:
+        task = tasks.handle(task_id).cancel_sync()
+    if as_json:
+        terminal.print_json(task)
+    elif not task.finished_at:
+        terminal.say(f"Task {task.id} has been told to stop.")
+    elif task.status == "canceled":
+        terminal.say(f"Task {task.id} is canceled.")
+    else:
+        terminal.say(f"Task {task.id} had already {task.status}.")
+
+
+@app.command()
+def retry(task_id: Id, watch: Watch = False, app: AppOption = None, as_json: Json = False) -> None:
+    """Run a failed or canceled task again."""
+    with opened(app) as tasks:
+        run_blocking(tasks._service.retry(task_id))
+        watching.started(tasks._service, task_id, watch=watch, as_json=as_json)
