@@ -5,35 +5,66 @@ import contextlib
 import functools
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from .app import LongTasks
 from .bridge import LoopThread, Mailbox, run_blocking
 from .context import AttemptState, Context
-from .durations import Duration, seconds
+from .durations import Duration, Time, seconds, utc
+from .errors import ConfigError, InvalidInput
 from .handles import TaskType
 from .jsontext import encode
 from .service import Service
 from .store import reads
 from .store.files import FileRow
+from .tasktypes import parse
 from .values import Claim, TaskFilter
 from .views import Task, as_task
 
+_NUDGE = 1e-5  # seconds: enough that rounding never leaves the clock just short of a due time
+
+
+class _Clock:
+    """Stands in for the database's clock, so that what runs never depends on a machine's speed."""
+
+    def __init__(self, real: Callable[[], float], start: datetime | None) -> None:
+        self._real, self._held = real, start.timestamp() if start else None
+
+    def __call__(self) -> float:
+        return self._held or self._real()
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        earlier, self._held = self._held, self()
+        try:
+            yield
+        finally:
+            self._held = earlier
+
 
 class Kit:
-    """Tasks run only inside `drain` and `advance`, which both work in sync and async tests."""
+    """Tasks start only inside `drain` and `advance`, which both work in sync and async tests."""
 
-    def __init__(self, tasks: LongTasks, own: LoopThread) -> None:
+    def __init__(self, tasks: LongTasks, own: LoopThread, clock: _Clock) -> None:
         assert tasks._runtime
-        self._tasks, self._runtime, self._own = tasks, tasks._runtime, own
+        self._tasks, self._runtime, self._own, self._clock = tasks, tasks._runtime, own, clock
         self._store, self._worker = tasks._runtime.store, tasks._runtime.worker
+
+    @property
+    def now(self) -> datetime:
+        """The time as tasks and jobs have it."""
+        return utc(self._store.now())
 
     def enqueued(self, type: TaskType[..., Any, Any] | str | None = None) -> list[Task]:
         """Every task so far, or those of one type, oldest first and whatever their status."""
-        match = TaskFilter(name=type.name if isinstance(type, TaskType) else type)
+        name = type.name if isinstance(type, TaskType) else type
+        # A misspelt name is refused, or `assert not kit.enqueued(...)` could never fail.
+        match = TaskFilter(name=name and self._tasks._service.definition(name).name)
 
         async def read() -> list[Task]:
             ids = [row.id for row in await self._store.read(reads.page, match, None, 10**9)]
@@ -49,7 +80,13 @@ class Kit:
         """Moves the clock on, stopping to drain at each delay, retry and job that comes due."""
         host = self._runtime.host
         lent: Mailbox = host.mailbox
-        if lent.loop is asyncio._get_running_loop():  # we are about to block it
+        blocked = asyncio._get_running_loop()
+        if any(task.get_loop() is blocked for task in list(host._tasks)):
+            raise ConfigError(
+                "A task is waiting on this event loop, which drain() and advance() would block. "
+                "Use drain_async() or advance_async()."
+            )
+        if lent.loop is blocked:
             host.mailbox = self._own.mailbox
         try:
             run_blocking(self._on_store(seconds(duration)))
@@ -65,11 +102,12 @@ class Kit:
             await self._on_store(seconds(duration))
 
     async def _on_store(self, amount: float) -> None:
-        await self._store.thread.run(self._advance, amount)
+        with self._clock.held():
+            await self._store.thread.run(self._advance, amount)
 
     async def _advance(self, amount: float) -> None:
         store, worker, jobs = self._store, self._worker, self._tasks.jobs
-        goal = store.skew + amount
+        goal = store.skew + amount + _NUDGE
         while True:
             # Renewed first, or after a jump our own jobs would look orphaned.
             await self._runtime.upkeep.beat()
@@ -79,7 +117,7 @@ class Kit:
             wait = min(times, default=float("inf")) - store.now()
             if wait > 0 and store.skew >= goal:
                 return await self._runtime.upkeep.prune()
-            store.skew = min(store.skew + max(wait, 0) + 0.001, goal)
+            store.skew = min(store.skew + max(wait, 0) + _NUDGE, goal)
 
     async def _settle(self) -> None:
         worker, slots = self._worker, self._worker.slots
@@ -116,12 +154,25 @@ def _empty_database() -> bytes:
         return Path(folder, "empty.db").read_bytes()
 
 
+class _Start(BaseModel):
+    now: Time | None
+
+
 @contextlib.contextmanager
-def isolated(tasks: LongTasks, *, app: object = None, **settings: Any) -> Iterator[Kit]:
+def isolated(
+    tasks: LongTasks, *, app: object = None, now: datetime | str | None = None, **settings: Any
+) -> Iterator[Kit]:
     """Runs `tasks` on a temporary database, with any other settings given.
 
     Pass `app` to use its `dependency_overrides` in a test that neither starts nor calls it.
+    With `now`, the clock starts at that time, and only `advance` moves it.
     """
+    if tasks._runtime:
+        raise ConfigError(
+            "longtasks is already running. Enter isolated() first, and only once; then start the "
+            "app or its TestClient inside it."
+        )
+    start = parse(_Start, {"now": now}, "isolated()", InvalidInput).now
     earlier, own = tasks._service.keywords, LoopThread("longtasks-kit")
     with contextlib.ExitStack() as stack:
         stack.callback(own.stop)
@@ -130,6 +181,8 @@ def isolated(tasks: LongTasks, *, app: object = None, **settings: Any) -> Iterat
         defaults = {"database_url": f"sqlite:///{file}", "run_tasks": True, "queues": None}
         tasks.configure(**defaults | settings)
         stack.callback(tasks._service.configure, earlier)
+        database = tasks._service.store.database
+        clock = database.now = _Clock(database.now, start)  # type: ignore[method-assign]
         running = tasks._running(app, manual=True)
 
         async def on_own_loop(function: Any, *args: Any) -> None:
@@ -137,7 +190,7 @@ def isolated(tasks: LongTasks, *, app: object = None, **settings: Any) -> Iterat
 
         run_blocking(on_own_loop(running.__aenter__))
         stack.callback(lambda: run_blocking(on_own_loop(running.__aexit__, None, None, None)))
-        yield Kit(tasks, own)
+        yield Kit(tasks, own, clock)
 
 
 class _Memory(dict[tuple[str, int], bytes]):
@@ -155,6 +208,8 @@ class _Memory(dict[tuple[str, int], bytes]):
 
 class RecordingContext(Context):
     """A `Context` that stores nothing, and shows what the task said."""
+
+    scheduled_for: datetime | None = None  # as it was given, whatever its kind of zone
 
     @property
     def last_progress(self) -> tuple[float, float | None, str | None] | None:
@@ -185,11 +240,10 @@ def context(
     scheduled_for: datetime | None = None,
 ) -> RecordingContext:
     """The `Context` for calling a task's function directly."""
-    due = None
-    if scheduled_for:
-        due = f"{scheduled_for.isoformat()} {getattr(scheduled_for.tzinfo, 'key', 'UTC')}"
     # Attempt 0 marks it as no stored task, so its children are enqueued without a parent.
-    claim = Claim("0" * 32, "", 0, 0, 0, 0, 0, owner, None, None, None, due, "{}", encode(saved), 0)
+    claim = Claim(
+        "0" * 32, "", 0, 0, 0, 0, 0, owner, None, None, None, None, "{}", encode(saved), 0
+    )
     made = RecordingContext(AttemptState(claim, _Memory(), 2**40))
-    made.attempt = attempt
+    made.attempt, made.scheduled_for = attempt, scheduled_for
     return made
