@@ -1,7 +1,6 @@
 """Solving FastAPI dependencies by hand. The only module that uses FastAPI's private API."""
 
 import inspect
-from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import Any, get_args
 
@@ -10,6 +9,8 @@ from fastapi.dependencies.models import Dependant
 from fastapi.dependencies.utils import get_dependant, solve_dependencies
 
 from .errors import explain
+
+_OUR_PATH_PARAMETERS = ("id", "name", "file_id")
 
 
 def is_dependency(parameter: inspect.Parameter) -> bool:
@@ -29,7 +30,10 @@ class Dependencies:
 
         named = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
         carrier.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
-        self._dependant = get_dependant(path="", call=carrier)
+        self._carrier = carrier
+        self._dependants: dict[tuple[str, ...], Dependant] = {
+            (): get_dependant(path="", call=carrier)
+        }
 
     @classmethod
     def one(cls, depends: Any) -> "Dependencies":
@@ -40,7 +44,7 @@ class Dependencies:
 
     def needing_a_request(self) -> str | None:
         """The name of a dependency that cannot be solved without a real request."""
-        pending: list[Dependant] = list(self._dependant.dependencies)
+        pending: list[Dependant] = list(self._dependants[()].dependencies)
         for d in pending:
             fields = d.query_params + d.header_params + d.cookie_params + d.body_params
             takes_it = d.request_param_name or d.http_connection_param_name or d.scope == "lifespan"
@@ -49,19 +53,28 @@ class Dependencies:
             pending += d.dependencies
         return None
 
+    def _under(self, names: tuple[str, ...]) -> Dependant:
+        """A dependency may take the parameters of the router's prefix, as in /teams/{team}."""
+        if names not in self._dependants:
+            path = "".join(f"/{{{name}}}" for name in names if name not in _OUR_PATH_PARAMETERS)
+            self._dependants[names] = get_dependant(path=path, call=self._carrier)
+        return self._dependants[names]
+
     async def solve(
         self,
         stack: AsyncExitStack,
         app: object,
-        scope: Mapping[str, Any] | None = None,
+        request: Request | None = None,
         response: Response | None = None,
     ) -> dict[str, Any]:
         """What `yield`s is closed with `stack`, not with a request that streams for hours."""
-        scope = scope or {"type": "http", "headers": [], "query_string": b"", "app": app}
+        request = request or Request(
+            {"type": "http", "headers": [], "query_string": b"", "app": app}
+        )
         stacks = {"fastapi_inner_astack": stack, "fastapi_function_astack": stack}
         solved = await solve_dependencies(
-            request=Request({**scope, **stacks}),
-            dependant=self._dependant,
+            request=Request({**request.scope, **stacks}, request.receive),
+            dependant=self._under(tuple(request.path_params)),
             response=response,
             dependency_overrides_provider=app if hasattr(app, "dependency_overrides") else None,
             async_exit_stack=stack,

@@ -10,7 +10,13 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import IO, Any, BinaryIO, Literal, Protocol, Self, TextIO, overload
 
-from pydantic import BaseModel, ModelWrapValidatorHandler, ValidationInfo, model_validator
+from pydantic import (
+    BaseModel,
+    ModelWrapValidatorHandler,
+    ValidationInfo,
+    field_serializer,
+    model_validator,
+)
 from starlette.datastructures import UploadFile
 
 from .bridge import run_blocking
@@ -55,6 +61,12 @@ class File(BaseModel):
         file._shelf = info.context["shelf"]
         return file
 
+    @field_serializer("url", when_used="json")
+    def _stored(self, url: str) -> str:
+        if not url:
+            raise InvalidInput(f"{self.name!r} is stored with no task. Write it to a ctx.file().")
+        return url
+
     @classmethod
     def of(
         cls,
@@ -86,7 +98,8 @@ class File(BaseModel):
     def _named(cls, name: str, media_type: str | None) -> "File":
         # Safe to join to a folder, or to put in a header: no path and no control characters.
         name = "".join(filter(str.isprintable, re.split(r"[/\\]", name)[-1]))
-        name = clean(name, 200) if name.strip(". ") else "file"
+        longest = 200 if len(name.encode()) <= 250 else 60  # a disk allows 255 bytes
+        name = clean(name, 200 if name.isascii() else longest) if name.strip(". ") else "file"
         if not (media_type and _MEDIA_TYPE.fullmatch(media_type)):
             media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
         return cls.model_construct(name=name, size=0, media_type=media_type, url="")
@@ -203,6 +216,9 @@ class _Writer(io.RawIOBase):
 
     def writable(self) -> bool:
         return True
+
+    def tell(self) -> int:
+        return self._file.size
 
     def write(self, data: Any) -> int:
         file, part = self._file, data[: CHUNK - len(self._pending)]

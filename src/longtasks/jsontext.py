@@ -1,9 +1,16 @@
-"""Strict JSON: the only form in which arguments, results, output and checkpoints are stored."""
+"""Strict JSON: the only form in which arguments, results, output and checkpoints are stored.
 
+Arguments and results are stored as they are shown. Where Python could not read that back (masked
+secrets, computed fields, one-way aliases), a second line follows, which is never shown.
+"""
+
+import contextlib
 import hashlib
 import json
 import math
+import re
 from collections import deque
+from decimal import Decimal
 from typing import Any
 
 from pydantic import ConfigDict, Secret, SecretBytes, SecretStr, TypeAdapter
@@ -14,6 +21,10 @@ from .errors import InvalidInput, TooLarge
 MAX_DEPTH = 100
 CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 ANY: TypeAdapter[Any] = TypeAdapter(Any, config=CONFIG)
+_LONG_NUMBER = re.compile(rb"[\d.]{16}")
+_SECRETS = (Secret, SecretStr, SecretBytes)
+_LISTS = (list, tuple, set, frozenset, deque)
+_NESTING = (dict, *_LISTS)
 
 
 def parse(text: bytes | str) -> Any:
@@ -29,11 +40,23 @@ def parse(text: bytes | str) -> Any:
     return value
 
 
-def encode(value: Any, adapter: TypeAdapter[Any] = ANY) -> str:
+def quote_long_numbers(text: bytes) -> bytes:
+    """Pydantic reads a Decimal through a float, so a number that no float holds becomes text."""
+
+    def number(digits: str) -> float | str:
+        with contextlib.suppress(ArithmeticError):  # an exponent past even a Decimal's
+            if Decimal(repr(float(digits))) == Decimal(digits):
+                return float(digits)
+        return digits
+
+    return to_json(json.loads(text, parse_float=number)) if _LONG_NUMBER.search(text) else text
+
+
+def encode(value: Any, adapter: TypeAdapter[Any] = ANY, *, round_trip: bool = False) -> str:
     if value is None:
         return "null"
     try:
-        text = adapter.dump_json(value, by_alias=True, round_trip=True, warnings=False)
+        text = adapter.dump_json(value, by_alias=True, round_trip=round_trip, warnings=False)
         # Pydantic writes NaN as null, so only the Python values can show it.
         if b"null" in text or b"NaN" in text or b"Infinity" in text:
             _inspect(adapter.dump_python(value, warnings=False))
@@ -42,6 +65,30 @@ def encode(value: Any, adapter: TypeAdapter[Any] = ANY) -> str:
     except (ValueError, TypeError, RecursionError) as error:
         raise InvalidInput(f"Not storable as JSON: {clean(str(error), 300)}") from None
     return text.decode()
+
+
+def exact(value: Any, adapter: TypeAdapter[Any] = ANY) -> str:
+    """JSON by the fields' own names, with secrets in the clear. `encode` has passed the value."""
+    options: dict[str, Any] = {"by_alias": False, "round_trip": True, "warnings": False}
+    python = adapter.dump_python(value, **options)
+    return dump(_revealed(python, adapter.dump_python(value, mode="json", **options)))
+
+
+def _revealed(python: Any, plain: Any) -> Any:
+    if isinstance(python, _SECRETS):
+        return ANY.dump_python(python.get_secret_value(), mode="json")
+    if isinstance(python, dict) and isinstance(plain, dict) and len(python) == len(plain):
+        return dict(zip(plain, map(_revealed, python.values(), plain.values()), strict=True))
+    if isinstance(python, _LISTS) and isinstance(plain, list) and len(python) == len(plain):
+        if isinstance(python, (set, frozenset)):  # the two may be in different orders
+            secret = all(isinstance(item, _SECRETS) for item in python)
+            return [_revealed(item, None) for item in python] if secret else plain
+        return list(map(_revealed, python, plain))
+    return plain
+
+
+def shown(stored: str) -> str:
+    return stored.partition("\n")[0]
 
 
 def _inspect(value: Any) -> None:
@@ -53,7 +100,7 @@ def _inspect(value: Any) -> None:
             if isinstance(item, float):
                 if not math.isfinite(item):
                     raise InvalidInput(f"{item} is not a JSON number. Use a finite one, or null.")
-            elif isinstance(item, (dict, list, tuple, set, frozenset, deque)):
+            elif isinstance(item, _NESTING):
                 below += item.values() if isinstance(item, dict) else item
                 nested = True
         if not nested:
@@ -63,6 +110,9 @@ def _inspect(value: Any) -> None:
 
 
 def size(text: str) -> int:
+    """In bytes. The two lines of a stored value count once."""
+    if "\n" in text:
+        return max(map(size, text.split("\n")))
     return len(text) if text.isascii() else len(text.encode())
 
 
@@ -98,6 +148,6 @@ def _canonical(value: Any) -> str:
         return "[" + ",".join(map(_canonical, value)) + "]"
     if isinstance(value, (set, frozenset)):
         return "[" + ",".join(sorted(map(_canonical, value))) + "]"
-    if isinstance(value, (Secret, SecretStr, SecretBytes)):
+    if isinstance(value, _SECRETS):
         return _canonical(value.get_secret_value())
     return json.dumps(to_jsonable_python(value, bytes_mode="base64"))

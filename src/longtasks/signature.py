@@ -1,11 +1,12 @@
 """A task function's arguments and result, on their way to and from stored JSON."""
 
+import contextlib
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from types import NoneType, UnionType
-from typing import Annotated, Any, NotRequired, Union, get_args, get_origin
+from typing import Annotated, Any, NewType, NotRequired, Union, get_args, get_origin
 
 from pydantic import (
     ConfigDict,
@@ -26,14 +27,44 @@ from .errors import ConfigError, InvalidInput, explain, show
 from .files import File
 
 _MASK = '"**********"'  # how Pydantic writes a secret
-_STORED = {"shelf": None}
+_GIVEN, _FIELDS = '\n{"given":', '\n{"fields":'  # how a second line starts: see `jsontext`
+_LINE_ENDS = b"\r\n"
 _Upload = Annotated[str, WithJsonSchema({"type": "string", "format": "binary"})]
 
 
+def _bare(annotation: Any) -> Any:
+    """Without `Annotated` and `| None`."""
+    if get_origin(annotation) is Annotated:
+        return _bare(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        others = [option for option in get_args(annotation) if option is not NoneType]
+        return _bare(others[0]) if len(others) == 1 else annotation
+    return annotation
+
+
 def _holds_files(annotation: Any) -> bool:
-    if get_origin(annotation) in (Annotated, Union, UnionType, list):
-        return any(map(_holds_files, get_args(annotation)))
-    return annotation is File
+    kind = _bare(annotation)
+    return kind is File or (get_origin(kind) is list and get_args(kind) == (File,))
+
+
+def _nodes(schema: Any) -> Iterator[dict[str, Any]]:
+    """Every part of one of Pydantic's core schemas."""
+    if isinstance(schema, dict):
+        yield schema
+        schema = list(schema.values())
+    if isinstance(schema, (list, tuple)):
+        for part in schema:
+            yield from _nodes(part)
+
+
+def _uses(adapter: TypeAdapter[Any], key: str) -> bool:
+    return any(node.get(key) for node in _nodes(adapter.core_schema))
+
+
+def _is_one_way(node: dict[str, Any]) -> bool:
+    """True if Pydantic writes it in a form that it does not read."""
+    renamed = node.get("serialization_alias") != node.get("validation_alias")
+    return renamed or bool(node.get("computed_fields")) or node.get("type") == "json"
 
 
 def _holds_a_list(annotation: Any) -> bool:
@@ -65,13 +96,25 @@ class Signature:
         returns = signature.return_annotation
         self.returns: Any = Any if returns in (signature.empty, typing.NoReturn) else returns
         try:
-            self._arguments: TypeAdapter[dict[str, Any]] = TypeAdapter(self._arguments_type())
+            self._arguments: TypeAdapter[dict[str, Any]] = _adapter(self._arguments_type())
+            self._documented = _adapter(self.documented()) if self.files else self._arguments
             self._result = _adapter(self.returns)
         except PydanticUserError as error:
             raise ConfigError(
                 f"Task {name}: its arguments and result must be types that Pydantic can turn "
                 f"into JSON, and Context must come first. {error.message.split('. ')[0]}."
             ) from None
+        if any(node.get("cls") is File for node in _nodes(self._documented.core_schema)):
+            raise ConfigError(
+                f"Task {name}: a File is inside another type, where it cannot be uploaded. Give "
+                "it a parameter of its own: File, File | None or list[File]."
+            )
+        self._omits_fields = _uses(self._arguments, "serialization_exclude")
+        self._makes_defaults = _uses(self._arguments, "default_factory")
+        self._takes_decimals = any(
+            node.get("type") == "decimal" for node in _nodes(self._arguments.core_schema)
+        )
+        self._shown_differs = any(map(_is_one_way, _nodes(self._result.core_schema)))
 
     def _arguments_type(self, *, uploads: bool = False) -> Any:
         """A TypedDict, since any name may be a parameter, and some cannot be a model's field."""
@@ -95,12 +138,7 @@ class Signature:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        return TypeAdapter(self.documented()).json_schema()
-
-    def takes_text(self, name: str) -> bool:
-        schema = self.schema["properties"].get(name, {})
-        options = [option.get("items", option) for option in schema.get("anyOf", [schema])]
-        return any(option.get("type") == "string" for option in options)
+        return self._documented.json_schema()
 
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         named = dict(zip(self._order, args, strict=False))
@@ -112,55 +150,73 @@ class Signature:
         """Takes Python values, or JSON text."""
         try:
             if isinstance(given, bytes):
-                return self._arguments.validate_json(given)
+                return self._arguments.validate_json(self._digits_kept(given))
             if self.files and isinstance(given, Mapping):
                 given = {**given, **{n: _as_files(given[n]) for n in self.files if n in given}}
-            return self._arguments.validate_python(given)
+            return self._arguments.validate_python(given, by_name=True)
         except ValidationError as error:
             raise self._refusal(error) from None
 
+    def _digits_kept(self, text: bytes) -> bytes:
+        return jsontext.quote_long_numbers(text) if self._takes_decimals else text
+
     def encode(self, values: dict[str, Any], given: Mapping[str, Any] | bytes) -> str:
         """Text from which a worker gets exactly these values."""
-        text = jsontext.encode(values, self._arguments)
-        if not values or (_MASK not in text and self._settles(text, text)):
+        text = jsontext.encode(values, self._arguments, round_trip=True)
+        if not values or self._gives(text, values):
             return text
         # Secrets, aliases and validators that change a value each time do not survive being
-        # written out, so the worker starts from what the caller gave.
+        # written out, so the worker starts from the fields, or from what the caller gave.
         if isinstance(given, bytes):
-            raw = given.translate(None, b"\r\n").decode()  # an event's data is one line
-        else:
-            uploaded = {name: values[name] for name in self.files if name in values}
-            raw = jsontext.encode({**given, **uploaded})
-        if self._settles(raw, text) and (_MASK not in raw or self._read(raw) == values):
-            return raw
+            return (
+                f"{text}{_GIVEN}{self._digits_kept(given).translate(None, _LINE_ENDS).decode()}}}"
+            )
+        uploaded = {name: values[name] for name in self.files if name in values}
+        for start, value, adapter in (
+            (_FIELDS, values, self._arguments),
+            (_GIVEN, {**given, **uploaded}, jsontext.ANY),
+        ):
+            with contextlib.suppress(ValueError):
+                if self._gives(both := f"{text}{start}{jsontext.exact(value, adapter)}}}", values):
+                    return both
         raise InvalidInput(
             f"The arguments of {self.name} would change when stored as JSON and read back. "
-            "Pass secrets, and models that rename or transform fields, as plain values."
+            "Pass a model that leaves out or transforms fields as a plain dict."
         )
 
-    def _read(self, text: str) -> dict[str, Any]:
-        return self._arguments.validate_json(text, context=_STORED)
-
-    def _settles(self, text: str, expected: str) -> bool:
+    def _gives(self, text: str, values: dict[str, Any]) -> bool:
         try:
-            values = self._read(text)
-            again = self._arguments.dump_json(
-                values, by_alias=True, round_trip=True, warnings=False
+            again = _read(self._arguments, text, None)
+            with contextlib.suppress(Exception):  # an array, say, has no plain equality
+                if again == values:
+                    return True
+            if self._omits_fields:
+                return False
+            # Files and untyped values come back equal only as JSON, and sets in another order.
+            pair = again, values
+            return len({jsontext.exact(v, self._arguments) for v in pair}) == 1 or (
+                len({jsontext.digest(self._python(v)) for v in pair}) == 1
             )
         except ValueError:
             return False
-        # Sorted, as a set may be written in another order.
-        return again == expected.encode() or sorted(again) == sorted(expected.encode())
 
-    def identity(self, values: dict[str, Any]) -> dict[str, Any]:
+    def _python(self, values: dict[str, Any]) -> dict[str, Any]:
+        return self._arguments.dump_python(values, warnings=False)  # type: ignore[no-any-return]
+
+    def identity(
+        self, values: dict[str, Any], given: Mapping[str, Any] | bytes | None = None
+    ) -> dict[str, Any]:
         """Equal for equal arguments, whether a default was given or left out."""
         defaults = {n: p.default for n, p in self.parameters.items() if p.default is not p.empty}
-        filled = {n: d for n, d in defaults.items() if not isinstance(d, FieldInfo)} | values
-        return self._arguments.dump_python(filled, warnings=False)  # type: ignore[no-any-return]
+        filled = {n: d for n, d in defaults.items() if not isinstance(d, FieldInfo)}
+        identity = self._python(filled | values)
+        if self._makes_defaults and given is not None:  # a new id or time is no other argument
+            return _steady(identity, self._python(filled | self.validate(given)))  # type: ignore[no-any-return]
+        return identity
 
     def decode(self, text: str, shelf: object) -> dict[str, Any]:
         try:
-            return self._arguments.validate_json(text, context={"shelf": shelf})
+            return _read(self._arguments, text, shelf)  # type: ignore[no-any-return]
         except ValidationError as error:
             raise self._refusal(error) from None
 
@@ -178,10 +234,33 @@ class Signature:
             raise InvalidInput(
                 f"The result does not fit its type: {where}: {first['msg']}."
             ) from error
-        return jsontext.encode(checked, self._result)
+        text = jsontext.encode(checked, self._result)
+        # An untyped result is read back as plain JSON, so what is shown is all there is to it.
+        if self._shown_differs or (_MASK in text and self.returns is not Any):
+            return f"{text}{_FIELDS}{jsontext.exact(checked, self._result)}}}"
+        return text
 
     def decode_result(self, text: str, shelf: object) -> Any:
-        return self._result.validate_json(text, context={"shelf": shelf}, by_name=True)
+        return _read(self._result, text, shelf)
+
+
+def _read(adapter: TypeAdapter[Any], stored: str, shelf: object) -> Any:
+    context = {"shelf": shelf}
+    if "\n" not in stored:
+        return adapter.validate_json(stored, context=context)
+    if given := stored.partition(_GIVEN)[2]:
+        return adapter.validate_json(given[:-1], context=context)
+    fields = stored.partition(_FIELDS)[2]
+    return adapter.validate_json(fields[:-1], context=context, by_name=True, by_alias=False)
+
+
+def _steady(one: Any, other: Any) -> Any:
+    """`one`, less what came out differently when the same input was validated again."""
+    if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
+        return {key: _steady(value, other[key]) for key, value in one.items()}
+    if isinstance(one, (list, tuple)) and isinstance(other, (list, tuple)):
+        return list(map(_steady, one, other)) if len(one) == len(other) else one
+    return one if isinstance(one, (dict, set, frozenset)) or one == other else None
 
 
 def _annotated(parameter: inspect.Parameter, task: str) -> inspect.Parameter:
@@ -197,10 +276,8 @@ def _is_context(parameter: inspect.Parameter) -> bool:
 
 
 def _adapter(annotation: Any) -> TypeAdapter[Any]:
-    try:
-        return TypeAdapter(annotation or NoneType, config=jsontext.CONFIG)
-    except PydanticUserError:  # a model brings its own configuration
-        return TypeAdapter(annotation)
+    # The NewType lets the configuration reach a dataclass or a TypedDict; a model keeps its own.
+    return TypeAdapter(NewType("Value", annotation or NoneType), config=jsontext.CONFIG)
 
 
 def _showing(default: Any) -> Callable[[dict[str, Any]], None]:

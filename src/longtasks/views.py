@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import from_json, to_json
 from typing_extensions import TypeVar
 
-from .jsontext import clean, dump
+from .jsontext import clean, dump, shown
 from .values import Status, TaskRow
 
 T = TypeVar("T")
@@ -87,7 +87,8 @@ def error_text(code: str, message: str, detail: str | None = None) -> str:
 
 
 def with_base(text: str, base: str) -> str:
-    """Stored JSON, with the URLs of its files moved under the router's prefix."""
+    """Stored JSON as it is shown, with the URLs of its files under the router's prefix."""
+    text = shown(text)
     return _FILE_URL.sub(lambda _: base, text) if base and "/files/" in text else text
 
 

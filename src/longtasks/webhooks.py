@@ -1,5 +1,7 @@
 """Delivering a finished task to a URL. The delivery is itself a task."""
 
+import functools
+import ssl
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -14,6 +16,8 @@ from .values import WEBHOOK, origin_of
 def target(url: str, base: str, settings: Settings, *, from_client: bool) -> str:
     """What is stored with a task that has a webhook."""
     origin = origin_of(url)
+    if len(url) > 2000:
+        raise InvalidInput(f"webhook: {show(url)} is too long. Use at most 2,000 characters.")
     if from_client and origin not in settings.webhook_origins:
         raise InvalidInput(
             f"webhook: {show(origin)} is not allowed. Use an origin listed in webhook_origins."
@@ -22,6 +26,14 @@ def target(url: str, base: str, settings: Settings, *, from_client: bool) -> str
         kind = InvalidInput if from_client else ConfigError
         raise kind("Webhooks are signed, so set webhook_secret first.")
     return dump({"url": url, "base": base, "retention": settings.retention})
+
+
+@functools.cache
+def _certificates() -> ssl.SSLContext:
+    """Loaded once: it takes long enough to stall the application's loop."""
+    import httpx
+
+    return httpx.create_ssl_context()
 
 
 def definition(settings: Callable[[], Settings]) -> Definition:
@@ -41,7 +53,7 @@ def definition(settings: Callable[[], Settings]) -> Definition:
         }
         # Streamed, so that the receiver's answer is never read into memory.
         async with (
-            httpx.AsyncClient(timeout=15, follow_redirects=False) as client,
+            httpx.AsyncClient(verify=_certificates(), timeout=15, follow_redirects=False) as client,
             client.stream("POST", url, content=body, headers=headers) as response,
         ):
             return response.raise_for_status().status_code

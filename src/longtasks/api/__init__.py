@@ -1,5 +1,6 @@
 """The HTTP routes. They only translate: the operations live below, shared with Python callers."""
 
+import functools
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any
@@ -11,7 +12,7 @@ from ..scheduler.manager import Jobs
 from ..service import Service
 from ..tasktypes import Definition
 from ..views import Task
-from . import admin, edge, follow, ops, pages
+from . import accepted, admin, edge, follow, ops, pages
 from . import jobs as job_routes
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
@@ -33,7 +34,7 @@ class Api:
         self.auth = auth = Auth(service, user, admin_check)
         answers = Answers(service, runtime)
         self._starts = Starts(service, auth, answers)
-        self.accepted = self._starts.accepted
+        self.accepted = functools.partial(accepted.respond, service, answers)
         self.router = APIRouter(lifespan=lifespan)
         route_class = edge.route_class(service)
 
@@ -58,12 +59,13 @@ class Api:
         async def client_module(request: Request) -> Response:
             return pages.asset("client.js")
 
+        accepted.mark(poll := edge.guarded(service, get_task), service, auth)
         # The two busiest routes come first and read their own parameters, which halves their cost.
         add = self.router.add_api_route
         add("/tasks/client.js", edge.guarded(service, client_module), include_in_schema=False)
         add(
             "/tasks/{id}",
-            edge.guarded(service, get_task),
+            poll,
             name="longtasks.get_task",
             operation_id="longtasks_get_task",
             summary="Get Task",

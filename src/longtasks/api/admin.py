@@ -7,7 +7,9 @@ from pydantic import Field
 
 from .. import jsontext
 from ..drafts import Placement
+from ..errors import InvalidInput
 from ..service import Service
+from ..values import WEBHOOK
 from ..views import AttemptView, Page, Task
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .edge import base_of
@@ -29,6 +31,8 @@ def add_routes(router: APIRouter, service: Service, answers: Answers, starts: St
     async def start_any_task(request: Request, body: StartAny) -> Response:
         """Starts a task of any type, exposed or not."""
         answers.require_running(request)
+        if body.name == WEBHOOK:  # it would sign and post anything, anywhere
+            raise InvalidInput(f"{WEBHOOK} is not started by hand. Retry a failed delivery.")
         definition, wait = service.definition(body.name), wait_of(request)
         options = options_of(request, **body.model_dump(exclude={"name", "args"}), webhook=None)
         arguments = jsontext.dump(body.args).encode()

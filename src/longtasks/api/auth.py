@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import uuid
 from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
@@ -12,12 +13,13 @@ from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 
 from ..dependencies import Dependencies, Unsolved
-from ..errors import ConfigError, no_such_task, show
+from ..errors import ConfigError, NotFound, no_such_task, show
 from ..service import Service
 from ..values import TaskRow
 
 LINK_LIFETIME = 15 * 60
 SESSION_LIFETIME = 12 * 3600
+_is_link = re.compile(r"[\w.-]+\.[\w-]{6,7}\.[\w-]{43}").fullmatch  # value, time, signature
 
 
 class Caller(NamedTuple):
@@ -45,14 +47,17 @@ def bears(request: Request, token: SecretStr | None) -> bool:
     )
 
 
-async def solve(dependency: Dependencies, request: Request) -> Any:
+async def solve(dependency: Dependencies, request: Request, *, with_body: bool = False) -> Any:
     """A dependency's value, or the `HTTPException` with which it refuses."""
     if "longtasks.response" not in request.scope:
         request.scope["longtasks.response"] = Response(status_code=204)  # so it has no headers
     try:
         async with AsyncExitStack() as stack:
             values = await dependency.solve(
-                stack, request.app, request.scope, request.scope["longtasks.response"]
+                stack,
+                request.app,
+                request if with_body else Request(request.scope),  # the body is the route's
+                request.scope["longtasks.response"],
             )
     except HTTPException as refusal:
         return refusal
@@ -92,7 +97,9 @@ class Auth:
             return Caller(str(owner), bool(admin))
         if owner and not isinstance(owner, HTTPException):
             raise ConfigError(f"`user` returned a {type(owner).__name__}. Return the owner's id.")
-        if admin or not self.has_owners:
+        # A mistyped token must not quietly start tasks that have no owner.
+        mistyped = self.anonymous_too and settings.api_tokens and "authorization" in request.headers
+        if admin or not (self.has_owners or mistyped):
             return Caller(None, True) if admin else ANONYMOUS
         raise owner or unauthorized("No valid credentials came with the request. Sign in.")
 
@@ -127,14 +134,19 @@ class Auth:
         """The task in the path, if the caller may see it."""
         task_id = request.path_params["id"]
         token = by_link and request.scope["query_string"] and request.query_params.get("token")
-        if token:
-            if await self.verify("task", token, LINK_LIFETIME) != task_id:
-                raise unauthorized("This link is wrong or has expired. Ask for a new one.")
+        if token and await self.verify("task", token, LINK_LIFETIME) == task_id:
             return await self._service.get(task_id), ANONYMOUS
-        caller = await self.client(request)
-        row = await self._service.get(task_id, whole=caller.admin)
-        if not caller.may_see(row):
-            raise no_such_task(task_id)
+        try:  # the token may be the host's own, for `user` to read
+            caller = await self.client(request)
+            row = await self._service.get(task_id, whole=caller.admin)
+            if not caller.may_see(row):
+                raise no_such_task(task_id)
+        except (HTTPException, NotFound):
+            if token and _is_link(token):
+                raise unauthorized(
+                    "This link is wrong or has expired. Ask for a new one."
+                ) from None
+            raise
         return row, caller
 
     async def _has_session(self, request: Request) -> bool:

@@ -1,6 +1,7 @@
 """What every route shares: strict bodies, the cross-site rule, and errors as problem+json."""
 
 import codecs
+from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from http import HTTPStatus
 from typing import Any
@@ -58,11 +59,15 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _DOCUMENTED, 503: _DOCUMENTE
 
 def problem(status: int, detail: object, headers: Mapping[str, str] | None = None) -> Response:
     title = HTTPStatus(status).phrase if status in set(HTTPStatus) else "Error"
-    text = jsontext.clean(detail if isinstance(detail, str) else str(detail), 4000)
+    text = jsontext.clean(detail if isinstance(detail, str) else _as_text(detail), 4000)
     body = Problem(type="about:blank", title=title, status=status, detail=text)
     if status in (429, 503):
         headers = {"Retry-After": "1" if status == 503 else "5", **(headers or {})}
     return Response(body.model_dump_json(), status, headers, "application/problem+json")
+
+
+def _as_text(detail: object) -> str:
+    return jsontext.ANY.dump_json(detail, fallback=str).decode()
 
 
 def as_problem(error: Exception) -> Response:
@@ -119,10 +124,10 @@ def _refuse_other_sites(request: Request, service: Service) -> None:
     )
 
 
-def capped(request: Request, limit: int, setting: str) -> Receive:
+def capped(request: Request, limit: int, setting: str, *, early: bool = True) -> Receive:
     """The request's `receive`, refusing the body as soon as it is known to be too large."""
     declared = request.headers.get("content-length", "")
-    if declared.isdecimal():
+    if early and declared.isdecimal():
         jsontext.check_size("The body", int(declared[:20]), limit, setting)
     received = 0
 
@@ -134,6 +139,21 @@ def capped(request: Request, limit: int, setting: str) -> Receive:
         return message
 
     return receive
+
+
+def read_twice(request: Request, service: Service) -> tuple[Request, Request]:
+    """The request, and a twin for a check that may read the body first, as a signature's does."""
+    first_receive = capped(request, service.settings.max_args_size, "max_args_size", early=False)
+    heard: deque[Message] = deque()
+
+    async def record() -> Message:
+        heard.append(await first_receive())
+        return heard[-1]
+
+    async def replay() -> Message:
+        return heard.popleft() if heard else await request.receive()
+
+    return Request(request.scope, replay), Request(request.scope, record)
 
 
 def media_type(request: Request) -> str:

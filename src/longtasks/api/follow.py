@@ -1,5 +1,6 @@
 """The client routes that read, watch and cancel tasks."""
 
+import contextlib
 import json
 import re
 from collections.abc import AsyncIterator
@@ -23,7 +24,7 @@ from .auth import Auth, unauthorized
 from .edge import base_of, json_response
 
 _A_FILE = re.compile(
-    r'\{"name":".*","size":\d+,"media_type":"[^"]*","url":"/tasks/\w{32}/files/(\w{32})"\}'
+    r'\{"name":"(?:[^"\\]|\\.)*","size":\d+,"media_type":"[^"]*","url":"/tasks/\w{32}/files/(\w{32})"\}'
 )
 _ANY_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"*/*": {}}}}
 
@@ -123,7 +124,7 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
 
     async def download(row: TaskRow, file_id: str) -> Response:
         file = await service.read(files.get, file_id) if is_id(file_id) else None
-        if not (file and file.task_id and await belongs(file.task_id, row)):
+        if not (file and file.task_id and await belongs(file.id, file.task_id, row)):
             raise NotFound(f"Task {row.id} has no file {show(file_id)}. Use a `url` from the task.")
 
         async def chunks() -> AsyncIterator[bytes]:
@@ -143,8 +144,15 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
             headers["Content-Type"] = "application/octet-stream"
         return StreamingResponse(chunks(), 200, headers)
 
-    async def belongs(task_id: str, row: TaskRow) -> bool:
-        return task_id == row.id or (await service.get(task_id)).parent == row.id
+    async def belongs(file_id: str, task_id: str, row: TaskRow) -> bool:
+        """The task's own file, a child's, or one of its owner's that it passes on as its result."""
+        if task_id == row.id:
+            return True
+        with contextlib.suppress(NotFound):
+            holder = await service.get(task_id)
+            passed_on = file_id in (row.result or "") and holder.owner in (None, row.owner)
+            return holder.parent == row.id or passed_on
+        return False
 
     @router.post("/tasks/{id}/cancel", response_model=Task)
     async def cancel_task(request: Request, id: str) -> Response:

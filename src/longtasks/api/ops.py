@@ -4,6 +4,7 @@ import inspect
 import json
 from collections import Counter, defaultdict
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Any
 
 from fastapi import APIRouter, Depends, Response
@@ -143,32 +144,31 @@ def _describe(definition: Definition) -> TaskTypeView:
 
 
 def _metrics(summary: Stats, counts: list[stats.Count]) -> bytes:
-    from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
+    from prometheus_client import generate_latest
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-    registry = CollectorRegistry()
-
-    def gauge(name: str, text: str, *labels: str) -> Gauge:
-        return Gauge(f"longtasks_{name}", text, labels, registry=registry)
+    def gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"longtasks_{name}", text, labels=labels)
 
     tasks = gauge("tasks", "Stored tasks.", "name", "status")
-    entered = Counter(
+    entered = CounterMetricFamily(
         "longtasks_transitions",
         "Times that tasks have entered a status.",
-        ["name", "status"],
-        registry=registry,
+        labels=["name", "status"],
     )
     for count in counts:
-        tasks.labels(count.name, count.status).set(count.present)
-        entered.labels(count.name, count.status).inc(count.entered)
+        tasks.add_metric([count.name, count.status], count.present)
+        entered.add_metric([count.name, count.status], count.entered)
     waiting = gauge(
         "queue_waiting_seconds", "How long the oldest queued task has been due.", "queue"
     )
     paused = gauge("queue_paused", "1 if the queue is paused.", "queue")
     for queue in summary.queues:
-        waiting.labels(queue.name).set(queue.waiting_seconds)
-        paused.labels(queue.name).set(queue.paused)
-    gauge("workers", "Live workers.").set(summary.workers)
-    return generate_latest(registry)
+        waiting.add_metric([queue.name], queue.waiting_seconds)
+        paused.add_metric([queue.name], queue.paused)
+    live = gauge("workers", "Live workers.")
+    live.add_metric([], summary.workers)
+    return generate_latest(SimpleNamespace(collect=lambda: [tasks, entered, waiting, paused, live]))
 
 
 def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers) -> None:

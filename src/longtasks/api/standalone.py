@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.openapi.docs import get_swagger_ui_html
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -31,15 +32,21 @@ class LoopbackOnly:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if scope["type"] == "http" and not self._allows(
-            host := Headers(scope=scope).get("host", "")
-        ):
+        if scope["type"] == "http" and (stranger := self._stranger(scope)):
             app = edge.problem(
-                403,
-                f"The Host {show(host)} is not a loopback name. To serve others, set api_tokens "
-                "or pass --anonymous.",
+                403, f"{stranger}. To serve others, set api_tokens or pass --anonymous."
             )
         await app(scope, receive, send)
+
+    def _stranger(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
+        if not self._allows(host := headers.get("host", "")):
+            return f"The Host {show(host)} is not a loopback name"
+        # A proxy may put its own name in Host, but it says whom it forwards.
+        visitor = headers.get("x-forwarded-for", "").rpartition(",")[2].strip()
+        if visitor and not is_loopback(visitor):
+            return f"The visitor {show(visitor)} is not at a loopback address"
+        return None
 
     def _allows(self, host: str) -> bool:
         try:
@@ -51,8 +58,15 @@ class LoopbackOnly:
 
 
 def create_app(router: APIRouter, settings: Settings, *, anonymous: bool) -> FastAPI:
-    app = FastAPI(title="longtasks", redoc_url=None)
+    app = FastAPI(title="longtasks", docs_url=None, redoc_url=None)
     app.include_router(router)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        """FastAPI's page, which can start tasks and so must not be framed."""
+        page = get_swagger_ui_html(openapi_url="openapi.json", title="longtasks")
+        page.headers["Content-Security-Policy"] = "frame-ancestors 'none'"
+        return page
 
     @app.exception_handler(HTTPException)
     async def no_such_route(request: Request, error: HTTPException) -> Response:

@@ -1,0 +1,153 @@
+"""Webhooks, sent to a receiver on loopback."""
+
+import base64
+import http.server
+import threading
+
+import pytest
+from standardwebhooks import Webhook
+
+from longtasks import ConfigError
+
+from ..conftest import serving, sqlite_only
+from ..support.processes import ADMIN
+from ..support.waiting import eventually, until
+from .support import APP, problem
+
+SECRET = f"whsec_{base64.b64encode(b'a secret that only the tests use').decode()}"
+
+
+class Receiver(http.server.ThreadingHTTPServer):
+    """Its port refuses connections until `start`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler, bind_and_activate=False)
+        self.server_bind()
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.settings = {"webhook_secret": SECRET, "webhook_origins": self.url}
+        self.received, self.status, self.started = [], 200, False
+        self.answering = threading.Event()
+        self.answering.set()
+
+    def start(self):
+        self.server_activate()
+        self.started = True
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def handle_error(self, *details):
+        """A sender that was killed does not read its answer."""
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        task = Webhook(SECRET).verify(body, dict(self.headers))
+        self.server.received.append((self.path, self.headers["webhook-id"], task))
+        self.server.answering.wait()
+        self.send_response(self.server.status)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+
+    def log_message(self, *details): ...
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
+        receiver.answering.set()
+        if receiver.started:
+            receiver.shutdown()
+
+
+async def delivery(client, status):
+    """The delivery, once it has the status."""
+    url = f"/tasks?name=longtasks.webhook&status={status}"
+
+    async def listed():
+        return (await client.get(url, headers=ADMIN)).json()["items"]
+
+    (found,) = await eventually(listed)
+    return found
+
+
+async def test_every_ending_is_posted_signed_as_the_client_sees_it(make_tasks, receiver):
+    receiver.start()
+    async with serving(make_tasks(**receiver.settings), prefix="/v1") as client:
+        expected = {}
+        for name, args in ("echo", {"value": "žluť\n😀"}), ("crash", {}), ("gated", {}):
+            hook = {"webhook": f"{receiver.url}/{name}?a=1"}
+            url = (await client.post(f"/v1/tasks/{name}", json=args, params=hook)).json()["url"]
+            if name == "gated":
+                await client.post(f"{url}/cancel")
+            expected[f"/{name}?a=1"] = (await client.get(f"{url}?wait=60")).json()
+        await eventually(lambda: len(receiver.received) == 3)
+    assert {path: task for path, _, task in receiver.received} == expected
+    assert [task["status"] for task in expected.values()] == ["succeeded", "failed", "canceled"]
+    assert "private text" not in str(receiver.received)
+
+
+@sqlite_only
+async def test_a_delivery_is_retried_until_the_receiver_is_up(make_tasks, receiver):
+    async with serving(make_tasks(**receiver.settings)) as client:
+        await client.post("/tasks/double", params={"webhook": receiver.url})
+        await delivery(client, "scheduled")
+        receiver.start()
+        assert (await delivery(client, "succeeded"))["attempts"] > 1
+    assert [task["result"] for _, _, task in receiver.received] == [2]
+
+
+@sqlite_only
+async def test_a_redirect_is_a_failure_and_is_not_followed(make_tasks, receiver):
+    receiver.status = 307
+    receiver.start()
+    async with serving(make_tasks(**receiver.settings)) as client:
+        await client.post("/tasks/double", params={"webhook": f"{receiver.url}/hook"})
+        await delivery(client, "scheduled")
+    assert {path for path, _, _ in receiver.received} == {"/hook"}
+
+
+def test_a_delivery_survives_kill_9_and_keeps_its_id(launch, receiver):
+    receiver.answering.clear()
+    receiver.start()
+    server = launch.serve(APP, lease=1, **receiver.settings)
+    server.http.post("/tasks/double", params={"webhook": receiver.url})
+    until(lambda: receiver.received)
+    server.kill()
+    receiver.answering.set()
+    sent = len(receiver.received)
+    launch.worker(APP, "--queues", "back", lease=1, **receiver.settings)
+    until(lambda: len(receiver.received) > sent)
+    assert receiver.received[0] == receiver.received[-1]
+
+
+@sqlite_only
+async def test_a_client_may_name_only_the_allowed_origins(make_tasks, receiver):
+    # Nothing runs here, so not even a URL that wrongly passed would be called.
+    tasks = make_tasks(webhook_secret=SECRET, webhook_origins="https://a.test", run_tasks=False)
+    async with serving(tasks) as client:
+        for url in (
+            *(receiver.url, "http://a.test", "https://a.test:8443", "https://a.test.b.test"),
+            *("https://a.test@b.test", "https://b.test\\@a.test", "https://b.test#@a.test"),
+            *("https://a.test/\r\nHost: b.test", "//a.test", "file:///a", "https://["),
+            f"https://a.test/{'a' * 2000}",
+        ):
+            problem(await client.post("/tasks/double", params={"webhook": url}), 422)
+        assert (await tasks.list()).items == []
+        response = await client.post("/tasks/double", params={"webhook": "https://A.test:443/a"})
+        assert response.status_code == 202
+
+
+@sqlite_only
+async def test_the_host_may_name_any_url_but_needs_a_secret(tasks, receiver):
+    @tasks.task
+    async def report() -> None: ...
+
+    hooked = report.options(webhook=receiver.url)
+    with pytest.raises(ConfigError, match="webhook_secret"):
+        await hooked.enqueue()
+    tasks.configure(webhook_secret=SECRET)
+    receiver.start()
+    async with tasks:
+        handle = await hooked.enqueue()
+        assert (await eventually(lambda: receiver.received))[0][2]["id"] == handle.id
