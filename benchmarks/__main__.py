@@ -1,14 +1,18 @@
 """Runs longtasks and its peers in turn, and says which targets are met."""
 
 import argparse
+import compileall
 import json
 import os
 import platform
+import signal
 import sqlite3
 import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
+
+from tests.support.processes import ROOT
 
 from . import report, trial
 from .databases import Databases
@@ -81,6 +85,7 @@ def _run(arguments):
         if any(earlier[key] != results[key] for key in ("machine", "quick")):
             sys.exit(f"{arguments.json} is from another machine or size. Name another file.")
         results = earlier
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as an installer would: it shortens each start
     with Databases() as databases:
         for name in arguments.measures or [name for name in MEASURES if name != "soak"]:
             figures, failed = _measure(name, arguments, databases)
@@ -95,6 +100,7 @@ def _run(arguments):
 
 def main():
     arguments, failures = _arguments(), []
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))  # leaves no server behind
     if arguments.show:
         results = json.loads(arguments.show.read_text())
         for name, figures in results["measures"].items():

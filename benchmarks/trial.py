@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import pkgutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -70,7 +71,8 @@ def run(scenario, variant, databases, quick):
         try:
             trial.wait()
         finally:
-            trial.wait()  # after Ctrl-C, it still has its own processes to end
+            trial.terminate()
+            trial.wait()  # it ends its own processes first
         if trial.returncode:
             log.seek(0)
             raise Failed(log.read()[-6000:])
@@ -87,4 +89,6 @@ async def _main(scenario, options, quick):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and passes it on once
     uvloop.run(_main(*json.loads(sys.argv[1])))

@@ -18,6 +18,8 @@ async def noop(ctx, *, due):
 
 async def connect(install=False):
     await queue.connect()
+    if install:  # or the sweep at the worker's start aborts tasks that it has only just taken
+        await queue.sweep(lock=600)
 
 
 async def enqueue(due):

@@ -11,7 +11,7 @@ contender = importlib.import_module(f"{__package__}.{os.environ['BENCHMARK_CONTE
 
 
 class Arguments(BaseModel):
-    due: float
+    due: float = 0
 
 
 @contextlib.asynccontextmanager

@@ -1,5 +1,6 @@
 """Whether many stored tasks, or many that a limit holds back, slow the rest."""
 
+import asyncio
 import random
 import statistics
 import time
@@ -17,15 +18,15 @@ PREFIX = 12  # the hex digits of an id that hold its time
 
 
 async def _drain_here(count, priority=0, concurrency=100):
-    """Seconds from the first start to the last result, with a worker in this process."""
+    """Seconds from the first start to the last, with a worker in this process."""
     journal.clear()
     tasks.configure(concurrency=concurrency, shutdown_grace=0)
     starter = noop.options(priority=priority)
     handles = await starter.enqueue_many({"due": due} for due in marked(count))
     async with tasks:
-        await handles[-1].result(timeout=120)
-        ended = time.time()
-    return ended - (await starts(2))[0]["at"]
+        first, last = await starts(2)
+        await asyncio.gather(*(handle.result(timeout=60) for handle in handles[-concurrency:]))
+    return last["at"] - first["at"]
 
 
 async def held(trial, by=None):
@@ -117,7 +118,7 @@ async def _probe(trial, stocks, status):
         server.terminate()
     for stock in stocks * REPEATS:
         tasks.configure(database_url=stock.url)
-        count = trial.size(1000)
+        count = trial.size(2000, quick=300)
         yield "claim", stock, await _drain_here(count, priority=1) * 1000 / count
 
 

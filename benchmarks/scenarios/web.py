@@ -4,6 +4,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from .. import contenders
 from ..trial import require
 from .steps import Client, completed, fill
 
@@ -21,7 +22,7 @@ def _wrk(server, seconds, *arguments):
 
 async def start_and_poll(trial):
     contender, warming = trial.contender, 20
-    if contender.WORKER and contender.APP.startswith("benchmarks.contenders"):
+    if contender.WORKER and contender.APP == contenders.APP:
         trial.worker()  # longtasks needs none: by default, its web process is the worker
     server = trial.server(concurrency=100)
     client = Client(server.port)
