@@ -18,7 +18,7 @@ from collections import deque
 from contextlib import AsyncExitStack
 from typing import IO, Any
 
-from .bridge import Reply
+from .bridge import Reply, run_blocking
 from .context import AttemptState, current
 from .handles import TaskType
 from .service import Service, services
@@ -151,10 +151,12 @@ def main() -> None:
     parent = _Parent()
     sys.path[:], sys.argv[:], settings = parent.orders.get()
     while True:
-        location, fields = parent.orders.get()
+        location, fields, clock = parent.orders.get()
         state = None
         try:
             service, definition = _find(json.dumps(settings), **location)
+            if clock:
+                service.store.skew += clock - run_blocking(service.open()).now()
             state = _State(Claim(*fields), service, parent)
             outcome = contextvars.Context().run(_call, definition, state, parent)
         except BaseException as error:

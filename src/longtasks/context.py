@@ -219,7 +219,7 @@ class Context:
 
     def checkpoint(self, state: Any) -> Awaitable[None]:
         """Stores JSON for the next attempt: on return in a `def`, when awaited otherwise."""
-        text, limit = jsontext.encode(state), self._state.max_result_size
+        text, limit = jsontext.encode(state, round_trip=True), self._state.max_result_size
         jsontext.check_size("The checkpoint", jsontext.size(text), limit, "max_result_size")
         self._state.checkpoint = text
         self._state.changed()

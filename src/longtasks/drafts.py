@@ -125,7 +125,7 @@ class Drafter:
         if self._visitor:
             task.backlog = settings.max_pending, settings.max_pending_per_owner
         if self._options.key or self._parent or self._definition.options.unique:
-            self._identify(task, values, uploads)
+            self._identify(task, given, values, uploads)
         return task
 
     def plain(self, task_id: str, now: float, args: str, values: dict[str, Any]) -> NewTask:
@@ -149,13 +149,15 @@ class Drafter:
             self._webhook,
         )
 
-    def _identify(self, task: NewTask, values: dict[str, Any], uploads: Mapping[str, str]) -> None:
+    def _identify(
+        self, task: NewTask, given: Arguments, values: dict[str, Any], uploads: Mapping[str, str]
+    ) -> None:
         signature = self._definition.signature
         contents = {
             name: [(file.name, uploads[file.id]) for file in files_in(values.get(name))]
             for name in signature.files
         }
-        task.fingerprint = jsontext.digest(signature.identity(values) | contents)
+        task.fingerprint = jsontext.digest(signature.identity(values, given) | contents)
         if self._definition.options.unique and not self._anonymous:
             task.unique_key = jsontext.digest("unique", task.name, task.owner, task.fingerprint)
         if parent := self._parent:

@@ -10,6 +10,7 @@ from .context import AttemptState, running_attempt
 from .drafts import NO_OPTIONS, OptionKeywords, Options
 from .durations import Duration, seconds
 from .errors import ConfigError, InvalidInput, TaskCanceled, TaskFailed
+from .jsontext import shown
 from .service import Service
 from .store import control
 from .tasktypes import Definition, parse
@@ -55,7 +56,7 @@ class Handle(Generic[R]):
         assert row.result
         if definition := self._service.types.get(row.name):
             return definition.signature.decode_result(row.result, self._service)  # type: ignore[no-any-return]
-        return json.loads(row.result)  # type: ignore[no-any-return]
+        return json.loads(shown(row.result))  # type: ignore[no-any-return]
 
     async def _wait(
         self, row: TaskRow, limit: float | None, caller: AttemptState | None

@@ -38,6 +38,7 @@ class Runtime:
     ) -> None:
         self._service, self._local_timers, self.manual = service, timers, manual
         self.store = service.store
+        self.store.stepped = manual
         self.host = Host(service, app)
         self.timer = Timer(service, jobs)
         self.worker = Worker(service, self.host)

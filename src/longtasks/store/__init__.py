@@ -55,7 +55,8 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.database = choose_database(settings)
         self.opened = False
-        self.skew = 0.0  # the test kit moves the clock with it
+        self.skew = 0.0
+        self.stepped = False  # whether the test kit moves the clock, with `skew`
         self.secret = ""
         self._auto_migrate = settings.auto_migrate
         self._pumps: dict[str, list[Pump]] = {"task": [], "work": [], "job": []}
@@ -65,17 +66,13 @@ class Store:
         self._listening = False
         writing, reading = self.database.link(), self.database.link()
         self.thread = LoopThread("longtasks-store")
-        self.writer = Writer(self.thread, writing, lambda: self._now(self.writer))
-        self.reader = Reader(self.thread, reading, lambda: self._now(self.reader))
+        self.writer = Writer(self.thread, writing, self.now)
+        self.reader = Reader(self.thread, reading, self.now)
         self.writer.on_commit = self._hear
         self.watcher = Watcher(self)
 
     def now(self) -> float:
         return self.database.now() + self.skew
-
-    async def _now(self, desk: Reader | Writer) -> float:
-        await self.database.sync_clock(desk.link)
-        return self.now()
 
     def write(self, operation: Operation[P, T], *args: P.args, **_: P.kwargs) -> Reply[T]:
         """Answers once the operation is committed."""
@@ -139,7 +136,7 @@ class Store:
         version = await database.version(link)
         if migrate.needs_upgrade(version, database.label, allowed=self._auto_migrate):
             await database.migrate(link, migrate.upgrade)
-        await database.sync_clock(link)
+        await link.sync_clock()
         self.secret = (await link.rows(SECRET))[0][0]
         self._desks = [self.thread.spawn(desk.run()) for desk in (self.writer, self.reader)]
         self.opened = True

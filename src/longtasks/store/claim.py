@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ..values import Claim
 from .reads import LISTED
 from .sql import (
+    AWAITS_RUN,
     PARKED,
     READY,
     ROW,
@@ -105,12 +106,14 @@ class Outlook(NamedTuple):
     next_due: float | None
 
 
-def _any(hold: int) -> str:
-    return f"""EXISTS (SELECT 1 FROM {WANTED}
-        WHERE EXISTS (SELECT 1 FROM longtasks_tasks WHERE {QUEUED} AND hold = {hold}))"""
+def types_with(hold: int) -> str:
+    # Not EXISTS, which PostgreSQL may turn into a join that reads a type's whole line.
+    first = first_of_each(f"{QUEUED} AND hold = {hold}", IN_TURN, "1")
+    return f"SELECT b.name FROM {WANTED} {first}"
 
 
-_LOOK = f"SELECT {_any(READY)}, {_any(SUSPECT)}, {_any(PARKED)}, ({_NEXT_DUE})"
+_ANY = [f"EXISTS ({types_with(hold)})" for hold in (READY, SUSPECT, PARKED)]
+_LOOK = f"SELECT {', '.join(_ANY)}, ({_NEXT_DUE})"
 _UNWANTED = f"""
 SELECT b.id, b.attempt, t.cancel_requested AND t.attempts = b.attempt AND t.status = 'running'
 FROM {batch("id text, attempt int")} LEFT JOIN longtasks_tasks t ON t.id = b.id
@@ -132,9 +135,8 @@ async def unwanted(
 
 
 _LEFT = f"""
-SELECT EXISTS (SELECT 1 FROM {WANTED} WHERE EXISTS (SELECT 1 FROM longtasks_tasks WHERE {QUEUED})
-    OR EXISTS (SELECT 1 FROM longtasks_tasks WHERE {HELD} AND name = b.name)
-) OR ({_NEXT_DUE}) <= :now
+SELECT {" OR ".join(_ANY)} OR EXISTS ({types_with(AWAITS_RUN)}) OR ({_NEXT_DUE}) <= :now
+    OR EXISTS (SELECT 1 FROM longtasks_tasks WHERE {HELD} AND name IN (SELECT name FROM {WANTED}))
 """
 
 

@@ -44,6 +44,9 @@ class Link(abc.ABC):
     @abc.abstractmethod
     async def close(self) -> None: ...
 
+    async def sync_clock(self) -> None:  # noqa: B027
+        """Keeps `Database.now` in step with the database."""
+
 
 class Database(abc.ABC):
     label: str  # the URL without its password
@@ -69,9 +72,6 @@ class Database(abc.ABC):
 
     async def prepare(self, link: Link) -> None:  # noqa: B027
         """Readies the database itself, before the schema is looked at."""
-
-    async def sync_clock(self, link: Link) -> None:  # noqa: B027
-        """Keeps `now` in step with the database."""
 
     def mark_alive(self, worker: str) -> None:  # noqa: B027
         """Leaves a sign of life that ends with this process, where there can be one."""

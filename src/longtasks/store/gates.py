@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ..limits import Rate
-from .claim import HELD, IN_TURN, QUEUED, WANTED, Wanted
+from .claim import HELD, IN_TURN, QUEUED, WANTED, Wanted, types_with
 from .sql import (
     GATES_LOCK,
     PARKED,
@@ -44,10 +44,7 @@ async def paused_queues(turn: Turn) -> list[str]:
     return [queue for (queue,) in await turn.rows(sql, like=pause_gate("%"))]
 
 
-_WAITING = f"""
-SELECT b.name FROM {WANTED}
-WHERE EXISTS (SELECT 1 FROM longtasks_tasks WHERE {QUEUED} AND hold = {READY})
-"""
+_WAITING = types_with(READY)
 _RUNNING = f"""
 SELECT name, lane, count(*) FROM longtasks_tasks WHERE {HELD} AND name {among("names")}
 GROUP BY name, lane
@@ -136,18 +133,20 @@ class RateLog:
     A token bucket would allow twice the rate in some periods; this never allows more than it.
     """
 
-    def __init__(self, name: str, rate: Rate, starts: list[list[float]], now: float) -> None:
+    def __init__(
+        self, name: str, rate: Rate, starts: list[list[float]], now: float, margin: float
+    ) -> None:
         self._name, self._rate, self._now = name, rate, now
-        # The margin covers the time from a claim to the start of the task's code.
-        self._period = rate.period + min(rate.period / 20, 0.1)
+        self._period = rate.period + min(rate.period / 20, margin)
         self._starts = [start for start in starts if start[0] > now - self._period]
         self.left = rate.count - int(sum(count for _, count in self._starts))
 
     @classmethod
-    async def read(cls, turn: Turn, name: str, rate: Rate) -> "RateLog":
+    async def read(cls, turn: Turn, name: str, rate: Rate, margin: float) -> "RateLog":
+        """The margin, in seconds, covers the time from a claim to the start of the task's code."""
         sql = "SELECT value FROM longtasks_gates WHERE name = :name"
         rows = await turn.rows(sql, name=f"rate:{name}")
-        return cls(name, rate, json.loads(rows[0][0]) if rows else [], turn.now)
+        return cls(name, rate, json.loads(rows[0][0]) if rows else [], turn.now, margin)
 
     @property
     def opens_at(self) -> float:

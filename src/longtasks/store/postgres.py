@@ -99,6 +99,9 @@ class _Link(Link):
         values = bind(parameters, True)
         return await self._send("fetch", text, *[values[name] for name in names])  # type: ignore[no-any-return]
 
+    async def sync_clock(self) -> None:
+        await self._database.sync_clock(self)
+
     async def begin(self) -> None:
         await self._send("execute", None)
 

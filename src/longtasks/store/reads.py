@@ -71,6 +71,12 @@ async def changed(
     return [((row[0], row[1]), TaskRow._make(row[2:]) if row[2] else None) for row in rows]
 
 
+# A queue belongs to a type, and only a deploy changes it. So a group's two ends tell if it matters.
+_QUEUE_AT_END = f"""(SELECT queue FROM longtasks_tasks
+    WHERE {LISTED} AND name = c.name AND status = c.status ORDER BY id {{}} LIMIT 1)""".format
+_USES_QUEUE = f"HAVING :queue IN ({_QUEUE_AT_END('ASC')}, {_QUEUE_AT_END('DESC')})"
+
+
 async def page(turn: Turn, match: TaskFilter, before: str | None, limit: int) -> list[TaskRow]:
     """Newest first, without arguments or results."""
     given = match.model_dump(exclude_defaults=True)
@@ -84,8 +90,9 @@ async def page(turn: Turn, match: TaskFilter, before: str | None, limit: int) ->
         # The newest of each type and status, merged: the cost does not grow with the table.
         where = f"""{LISTED} AND name = b.name AND status = b.status AND id < :before
             AND {LIVE.replace("t.", "")}{conditions("", "queue")}"""
-        source = f"""(SELECT name, status FROM longtasks_counts
-            WHERE true{conditions("", "name", "status")} GROUP BY name, status) b
+        source = f"""(SELECT name, status FROM longtasks_counts c
+            WHERE true{conditions("", "name", "status")} GROUP BY name, status
+            {_USES_QUEUE if match.queue else ""}) b
             {first_of_each(where, "id DESC", ":limit")} {_REPORT}"""
     else:
         source = f"""longtasks_tasks t {_REPORT}

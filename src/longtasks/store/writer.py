@@ -77,7 +77,7 @@ def answer(results: list[tuple[Call, Any]]) -> None:
 class _Desk:
     """Takes calls from any thread, and serves them on the store's loop."""
 
-    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], Awaitable[float]]) -> None:
+    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], float]) -> None:
         self._thread, self.link, self._now = thread, link, now
         self._waiting: deque[Call] = deque()
         self._awake = asyncio.Event()
@@ -129,13 +129,17 @@ class Reader(_Desk):
                 if down:
                     raise down
                 try:
-                    results = await perform(Turn(self.link, await self._now()), calls)
+                    results = await self._read(calls)
                 except Unavailable:  # the connection may have died while it was idle
-                    results = await perform(Turn(self.link, await self._now()), calls)
+                    results = await self._read(calls)
             except Exception as error:
                 down = error if isinstance(error, Unavailable) else None
                 results = [(call, error) for call in calls]
             answer(results)
+
+    async def _read(self, calls: list[Call]) -> list[tuple[Call, Any]]:
+        await self.link.sync_clock()
+        return await perform(Turn(self.link, self._now()), calls)
 
 
 class Writer(_Desk):
@@ -145,7 +149,7 @@ class Writer(_Desk):
     failure: Unavailable | None = None
     on_commit: Callable[[set[str]], None]
 
-    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], Awaitable[float]]) -> None:
+    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], float]) -> None:
         super().__init__(thread, link, now)
         self._suspects: list[Call] = []
 
@@ -165,15 +169,14 @@ class Writer(_Desk):
     async def _turn(self, *, alone: bool) -> bool:
         """One transaction, of one suspect or of all that wait. False if it could not begin."""
         try:
-            now = await self._now()
-            began = time.monotonic()
+            await self.link.sync_clock()
             await self.link.begin()
         except Exception as error:
             await self.link.rollback()
             self._suspects = self._give_up(self._suspects, error)
             self._waiting.extendleft(reversed(self._give_up(self._take(), error)))
             return False
-        turn = Turn(self.link, now + time.monotonic() - began, replay=alone)
+        turn = Turn(self.link, self._now(), replay=alone)
         calls = [self._suspects.pop(0)] if alone else self._take()
         claimer = self.claimer
         # Counted as the calls are taken: a slot is free only if its task's ending is among them.

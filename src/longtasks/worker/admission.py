@@ -19,8 +19,9 @@ def is_gated(definition: Definition) -> bool:
 
 
 class Admission:
-    def __init__(self, types: Mapping[str, Definition]) -> None:
+    def __init__(self, types: Mapping[str, Definition], *, stepped: bool) -> None:
         self._types = types
+        self._margin = 0 if stepped else 0.1  # a stepped clock stands still while a task starts
         self.suspects = False  # whether any crashed task is queued
         self.full: set[str] = set()  # types known to be at their limit, until something ends
         self.closed_until: dict[str, float] = {}  # types that have used up their rate
@@ -77,7 +78,9 @@ class Admission:
                 continue
             if rate and rate.name:
                 if rate.name not in self._rates:
-                    self._rates[rate.name] = await gates.RateLog.read(turn, rate.name, rate)
+                    self._rates[rate.name] = await gates.RateLog.read(
+                        turn, rate.name, rate, self._margin
+                    )
                 if starts[rate.name] >= self._rates[rate.name].left:
                     self.closed_until[task.name] = self._rates[rate.name].opens_at
                     continue

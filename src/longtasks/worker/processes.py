@@ -14,6 +14,7 @@ from typing import IO, Any
 from pydantic import SecretStr
 
 from ..settings import Settings
+from ..store import Store
 from ..system import ProcessTree
 from ..tasktypes import Definition
 from .outcomes import Outcome
@@ -36,8 +37,10 @@ def _location(definition: Definition) -> dict[str, Any]:
 
 
 class Processes:
-    def __init__(self, settings: Settings, database_url: str) -> None:
-        self._most = settings.processes
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._most, self._store = settings.processes, store
+        # SQLite's label has the absolute path, which outlasts a change of directory.
+        database_url = settings.database_url if store.database.postgres else store.database.label
         self._settings = {
             **settings.model_dump(exclude={"jobs"}, warnings=False),
             "database_url": database_url,
@@ -63,7 +66,8 @@ class Processes:
         None means that the child died.
         """
         with contextlib.suppress(OSError):
-            send(child.stdin, _location(definition), claim)
+            clock = self._store.now() if self._store.stepped else None
+            send(child.stdin, _location(definition), claim, clock)
             while (line := child.stdout.readline()).endswith(b"\n"):
                 kind, *details = json.loads(line)
                 if kind == "outcome":

@@ -30,15 +30,13 @@ class Worker:
         self.tracer = telemetry.tracer()
         self.slots = Slots(self.settings.concurrency, self.settings.processes, self.wake)
         self.threads = Threads()
-        database = self.store.database
-        url = self.settings.database_url if database.postgres else database.label
-        self.processes = Processes(self.settings, url)
+        self.processes = Processes(self.settings, self.store)
         self.attempts: set[Attempt] = set()  # until their endings are stored
         self.ended = 0
         self.claiming = False
         self.outlook = claim.Outlook(False, False, False, None)
         self.pump = self.store.pump("work", self.look, rest=0.001)
-        self._admission = Admission(service.types)
+        self._admission = Admission(service.types, stepped=self.store.stepped)
         self._may_be_ready = False
         self._unsure = False  # whether tasks may run under our id that we do not hold
         self._opening: set[Attempt] = set()  # under a limit, ended, and not yet stored

@@ -1,0 +1,228 @@
+"""A state machine drives the real store, and a plain model says what it must then hold."""
+
+import dataclasses
+from collections import Counter
+
+from hypothesis import HealthCheck, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from longtasks.bridge import run_blocking
+from longtasks.store import attempts, claim, control, enqueue, prune, stats, workers
+from longtasks.store.tables import Base
+from longtasks.values import FINISHED, Ending, NewTask, new_id
+from longtasks.views import error_text
+
+RETENTION, DELAY, STEP = 250, 150, 100  # far apart, so real time never decides anything
+WORKERS = st.sampled_from(["w1", "w2"])
+
+
+@dataclasses.dataclass
+class Model:
+    id: str
+    priority: int
+    resumes: bool
+    key: str | None
+    parent: "Model | None"
+    status: str = "queued"
+    due: float = 0
+    attempts: int = 0
+    interruptions: int = 0
+    crashes: int = 0
+    canceling: bool = False
+    worker: str | None = None
+    verdict: str | None = None
+    finished: float | None = None
+    had_children: bool = False
+    kept: bool = False  # by its unfinished parent
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self, service):
+        super().__init__()
+        self.service, self.store = service, run_blocking(service.open())
+        self.tasks, self.claims, self.clock = {}, [], 0
+        self.store.skew = 0
+
+        async def empty(turn):
+            for table in Base.metadata.tables.keys() - {"longtasks_gates", "longtasks_counts"}:
+                await turn.rows(f"DELETE FROM {table}")
+
+        self.write(empty)
+        self.join("w1"), self.join("w2")
+
+    def write(self, operation, *args):
+        return run_blocking(self.service.write(operation, *args))
+
+    def join(self, worker):
+        self.write(workers.join, workers.WorkerRow(worker, "h", 1, 1, "[]", 0, 0, 9e9, False))
+
+    def pick(self, data, tasks):
+        return tasks[data.draw(st.integers(0, len(tasks) - 1))]
+
+    def held(self):
+        return [t for t in self.tasks.values() if t.status == "running" and not t.verdict]
+
+    def children(self, task):
+        return [child for child in self.tasks.values() if child.parent is task]
+
+    def finish(self, task, status):
+        task.verdict = "canceled" if task.canceling and status == "failed" else status
+        task.status = "running"
+        self.close(task)
+
+    def close(self, task):
+        states = [child.status for child in self.children(task)]
+        if not task.verdict or not set(states) <= set(FINISHED):
+            return
+        task.status, task.verdict, task.finished = task.verdict, None, self.clock
+        if task.canceling and "canceled" in states:
+            task.status = "canceled"
+        elif task.status == "succeeded" and "failed" in states:
+            task.status = "failed"
+        for child in self.children(task):
+            child.kept = False
+        if task.parent:
+            task.kept = True
+            self.close(task.parent)
+
+    def again(self, task, due):
+        if task.canceling:
+            return self.finish(task, "canceled")
+        task.status, task.due = "scheduled" if due > self.clock else "queued", due
+
+    @rule(
+        data=st.data(),
+        priority=st.integers(0, 1),
+        resumes=st.sampled_from([True, True, False]),
+        key=st.sampled_from([None, None, "a", "b"]),
+        delayed=st.sampled_from([False, False, True]),
+        as_child=st.booleans(),
+    )
+    def start(self, data, priority, resumes, key, delayed, as_child):
+        parents = [task for task in self.held() if not task.canceling]
+        parent = self.pick(data, parents) if as_child and parents else None
+        now = self.store.now()
+        task = NewTask(
+            new_id(now), "t", "{}", "q", RETENTION, now + DELAY * delayed, priority, resumes
+        )
+        task.key, task.fingerprint = key, "same"
+        if parent:
+            task.parent, task.parent_attempt = parent.id, parent.attempts
+        ((_, (answer,)),) = self.write(enqueue.enqueue, [[task]])
+        holder = next((t for t in self.tasks.values() if key and t.key == key), None)
+        assert answer == (holder or task).id
+        if not holder:
+            if parent:
+                parent.had_children = True
+            self.tasks[task.id] = Model(task.id, priority, resumes, key, parent)
+            self.again(self.tasks[task.id], self.clock + DELAY * delayed)
+
+    @rule(worker=WORKERS, free=st.integers(1, 3))
+    def claim(self, worker, free):
+        queued = [task for task in self.tasks.values() if task.status == "queued"]
+        admitted = [task.id for task in queued if task.crashes]
+        claims = self.write(claim.claim, worker, [("t", "pause:q")], admitted, free)
+        expected = sorted(queued, key=lambda task: (-task.priority, task.id))[:free]
+        for task in expected:
+            task.status, task.worker, task.attempts = "running", worker, task.attempts + 1
+        assert [(c.id, c.attempt) for c in claims] == [(t.id, t.attempts) for t in expected]
+        self.claims += claims
+
+    @precondition(lambda self: self.claims)
+    @rule(data=st.data(), outcome=st.sampled_from(["succeeded", "failed", "retry"]))
+    def end_an_attempt_that_may_be_stale(self, data, outcome):
+        claimed = self.pick(data, self.claims[::-1])
+        error = None if outcome == "succeeded" else error_text("x", "x")
+        again_at = self.store.now() + DELAY if outcome == "retry" else None
+        ending = Ending(claimed.id, claimed.attempt, outcome, "1", error, again_at)
+        task = self.tasks.get(claimed.id)
+        current = task in self.held() and task.attempts == claimed.attempt
+        assert self.write(attempts.end, [ending]) == [current]
+        if current:
+            self.again(task, self.clock + DELAY) if again_at else self.finish(task, outcome)
+
+    @rule(worker=WORKERS, orderly=st.sampled_from([False, False, True]))
+    def lose_a_worker(self, worker, orderly):
+        self.write(workers.beat, worker, 9e8, orderly)
+        self.write(workers.remove, [worker], [])
+        self.join(worker)
+        for task in [task for task in self.held() if task.worker == worker]:
+            task.interruptions += 1
+            task.crashes += not orderly
+            self.again(task, 0) if task.resumes and task.crashes < 3 else self.finish(
+                task, "failed"
+            )
+
+    @precondition(lambda self: self.tasks)
+    @rule(data=st.data())
+    def cancel(self, data):
+        family = [self.pick(data, list(self.tasks.values()))]
+        self.write(control.cancel, [family[0].id])
+        for task in family:
+            if task.finished is None:
+                task.canceling = True
+                family += self.children(task)
+        for task in [task for task in family if task.status in ("scheduled", "queued")]:
+            self.finish(task, "canceled")
+
+    @precondition(lambda self: self.tasks)
+    @rule(data=st.data())
+    def retry(self, data):
+        root = self.pick(data, list(self.tasks.values()))
+        if root.parent or root.had_children:  # test_children.py retries families
+            return
+        retried = root.status in ("failed", "canceled")
+        assert self.write(control.retry, [root.id]) == retried
+        if retried:
+            root.status, root.finished, root.canceling, root.crashes = "queued", None, False, 0
+
+    @rule()
+    def pass_time(self):
+        self.clock += STEP
+        self.store.skew = self.clock
+        self.write(claim.queue_due)
+        for task in self.tasks.values():
+            if task.status == "scheduled" and task.due <= self.clock:
+                task.status = "queued"
+
+    @invariant()
+    def the_store_agrees_after_pruning(self):
+        self.write(prune.some)
+        for task in list(self.tasks.values()):
+            if (
+                task.finished is not None
+                and task.finished + RETENTION < self.clock
+                and not task.kept
+            ):
+                del self.tasks[task.id]
+
+        async def read(turn):
+            sql = (
+                "SELECT id, status, attempts, interruptions, cancel_requested FROM longtasks_tasks"
+            )
+            return await turn.rows(sql), await stats.counts(turn)
+
+        rows, counts = run_blocking(self.service.read(read))
+        assert {row[0]: tuple(row[1:]) for row in rows} == {
+            t.id: (t.status, t.attempts, t.interruptions, t.canceling) for t in self.tasks.values()
+        }
+        present = {count.status: count.present for count in counts if count.present}
+        assert present == Counter(task.status for task in self.tasks.values())
+
+
+def test_starts_claims_cancels_retries_crashes_and_pruning(tasks):
+    options = settings(
+        max_examples=25,
+        stateful_step_count=50,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(seed(20261231)(lambda: Machine(tasks._service)), settings=options)
