@@ -277,7 +277,8 @@ def _is_context(parameter: inspect.Parameter) -> bool:
 
 def _adapter(annotation: Any) -> TypeAdapter[Any]:
     # The NewType lets the configuration reach a dataclass or a TypedDict; a model keeps its own.
-    return TypeAdapter(NewType("Value", annotation or NoneType), config=jsontext.CONFIG)
+    wrapped = typing.cast(Any, NewType)("Value", annotation or NoneType)
+    return TypeAdapter(wrapped, config=jsontext.CONFIG)
 
 
 def _showing(default: Any) -> Callable[[dict[str, Any]], None]:

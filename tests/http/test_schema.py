@@ -1,6 +1,7 @@
 """Generated requests get no 500, and no answer that departs from the OpenAPI document."""
 
 import os
+import re
 
 import pytest
 
@@ -45,4 +46,5 @@ def test_schemathesis_finds_nothing_as_a_client_or_as_an_admin(launch):
         )
     for run in runs:
         assert run.wait(None) == 0, run.output
-    assert "Traceback" not in server.output
+        assert int(re.search(r"Tested: (\d+)", run.output)[1]) > 20
+    assert "Exception in ASGI application" not in server.output
