@@ -5,8 +5,6 @@ import random
 import shutil
 import time
 
-from fastapi import FastAPI
-
 from longtasks import Context, File, Limit, LongTasks
 
 from . import journal
@@ -84,7 +82,3 @@ async def child(ctx: Context, number: int) -> int:
 async def parent(ctx: Context, count: int) -> int:
     parts = await child.options(parent=ctx).enqueue_many({"number": n} for n in range(count))
     return sum([await part.result() for part in parts])
-
-
-app = FastAPI()
-app.include_router(tasks.router())

@@ -11,7 +11,7 @@ from .report import number
 
 PANELS = [
     ("drain", "tasks/s", "Tasks drained per second"),
-    ("http", STARTS, "Started over HTTP and finished, per second"),
+    ("http", STARTS, "HTTP start to finish, per second"),
     ("enqueue", "64 callers, tasks/s", "Enqueued per second, 64 callers"),
     ("http", POLLS, "Polls per second"),
 ]

@@ -29,9 +29,11 @@ class Clients:
 
     def ask(self, method, path, body=None, headers=None):
         """The JSON of a good answer, or None. A refusal other than 503 goes into the journal."""
+        caller = threading.get_ident()
         while time.monotonic() < self.deadline:
-            port = random.choice(self._ports)
-            client = self._connections.setdefault((threading.get_ident(), port), Client(port, 1))
+            if caller not in self._connections:  # it keeps to one server until that one fails it
+                self._connections[caller] = Client(random.choice(self._ports), timeout=1)
+            client = self._connections[caller]
             with contextlib.suppress(OSError, http.client.HTTPException):
                 status, answer = client.call(method, path, body, headers)
                 if status < 300:
@@ -39,7 +41,7 @@ class Clients:
                 if status != 503:
                     journal.note("refused", path=path, status=status, answer=answer.decode())
                     return None
-            client.close()
+            self._connections.pop(caller).close()
             time.sleep(0.02)
         raise GaveUp
 

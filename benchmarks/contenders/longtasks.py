@@ -1,13 +1,17 @@
 """longtasks, through its public API. Only the final counts are read with SQL."""
 
+from fastapi import FastAPI
+
 from .. import application
 from ..databases import sql
 
 WORKER = ["-m", "longtasks", "worker", "benchmarks.application"]
-APP = "benchmarks.application:app"
+APP = f"{__name__}:app"
 UNFINISHED = ["scheduled", "queued", "running"]
 
 task = application.noop
+app = FastAPI()
+app.include_router(application.tasks.router())
 
 
 def use(name):

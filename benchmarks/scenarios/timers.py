@@ -8,6 +8,8 @@ from ..application import fails_once, noop, tasks
 from ..trial import require
 from .steps import idle_cpu, lateness, percentile, starts, with_callers
 
+GAP = 0.017  # seconds between due times: out of step with any round polling interval
+
 
 def _spread(count, wait, gap):
     first = time.time() + wait
@@ -17,14 +19,17 @@ def _spread(count, wait, gap):
 async def delays(trial):
     trial.server()
     count = trial.size(100)
-    for due in _spread(count, wait=0.5, gap=0.017):
-        await noop.options(run_at=due).enqueue(due=due.timestamp())
+    await noop.enqueue()  # opens the database, which must not count as lateness
+    for _ in range(count):
+        due = time.time() + 0.5
+        await noop.options(run_at=datetime.fromtimestamp(due, UTC)).enqueue(due=due)
+        await asyncio.sleep(GAP)
     delayed = lateness(await starts(count))
 
     handles, retried = [], []
     for _ in range(count):
         handles.append(await fails_once.enqueue())
-        await asyncio.sleep(0.017)
+        await asyncio.sleep(GAP)
     await asyncio.sleep(0.2)
     for handle in handles:
         started = await handle.result(timeout=60)
@@ -41,11 +46,13 @@ async def jobs(trial):
     async def save(due):
         await tasks.jobs.save(f"job-{due.timestamp()}", task="job_run", every="1d", start_at=due)
 
+    began = time.time()
     await with_callers(64, save, _spread(trial.size(10_000), wait=3600, gap=8))
+    wait = 1.5 + (time.time() - began) / 10  # ample for saving a fiftieth as many
     server = trial.server()
     await asyncio.sleep(1)
     cpu = await idle_cpu(trial, server)
-    soon = _spread(trial.size(200), wait=2, gap=0.017)
+    soon = _spread(trial.size(200), wait, GAP)
     await with_callers(64, save, soon)
     require(time.time() < soon[0].timestamp(), "Saving jobs took until they were due.")
     late = lateness(await starts(len(soon)))
