@@ -18,7 +18,16 @@ from pydantic import (
     model_validator,
 )
 
-from .durations import DURATION_SCHEMA, Interval, PositiveSeconds, Seconds, Time, seconds, utc
+from .durations import (
+    DURATION_SCHEMA,
+    EXAMPLE_TIME,
+    Interval,
+    PositiveSeconds,
+    Seconds,
+    Time,
+    seconds,
+    utc,
+)
 from .errors import InvalidInput, show, suggest
 from .values import Label, Name, Retries
 from .views import Error
@@ -33,7 +42,11 @@ CRON_ALIASES = {
     "@hourly": "0 * * * *",
 }
 _TIME: TypeAdapter[datetime] = TypeAdapter(Time)
-_zones = functools.cache(zoneinfo.available_timezones)
+
+
+@functools.cache
+def _zones() -> set[str]:
+    return zoneinfo.available_timezones() - {"localtime"}  # that one differs between machines
 
 
 def _cron(line: str) -> str:
@@ -67,6 +80,8 @@ def _every(value: object) -> str | float:
 
 def _start(value: object) -> datetime | str | float:
     if isinstance(value, (int, float, timedelta)):
+        if seconds(value) > 1e9:  # 31 years from now is less likely than a Unix time
+            raise InvalidInput(f"{show(value)} is not a time. Write it like {EXAMPLE_TIME}.")
         return seconds(value)
     if isinstance(value, str) and "-" not in value[1:]:
         seconds(value)
@@ -128,7 +143,9 @@ class JobSpec(JobFields):
     task: Name
 
     @model_validator(mode="after")
-    def _counts_an_interval(self) -> Self:
+    def _has_a_schedule(self) -> Self:
+        if self.every is None and self.cron is None:
+            raise InvalidInput("There is no schedule. Give every or cron.")
         if self.cron is not None and self.count_from != "schedule":
             raise InvalidInput(f"count_from {self.count_from!r} needs every. Remove it, or cron.")
         return self

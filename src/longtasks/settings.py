@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,14 +18,17 @@ from pydantic import (
     SecretStr,
     ValidationError,
 )
+from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from .durations import PositiveSeconds, Seconds
-from .errors import ConfigError, InvalidInput, explain, suggest
-from .jobs import Every
+from .errors import ConfigError, InvalidInput, explain, show, suggest
+from .jobs import Every, JobSpec
 from .values import Label, Name, origin_of
 
 FILE = Path("longtasks.toml")
+_JOB_FIELDS = JobSpec.model_fields.keys() - {"name"}  # the table gives the name
+_SECRET = {"database_url", "admin_token", "api_tokens", "tick_url", "tick_token", "webhook_secret"}
 
 
 def _items(value: object) -> object:
@@ -32,17 +36,44 @@ def _items(value: object) -> object:
     if not isinstance(value, str):
         return value
     if value.lstrip()[:1] in ("[", "{"):
-        return json.loads(value)
+        try:
+            return json.loads(value)
+        except ValueError as error:
+            raise InvalidInput(f"Not JSON: {error}. Mend it, or write 'a,b'.") from None
     return [item.strip() for item in value.split(",") if item.strip()]
 
 
 def _pairs(value: object) -> object:
     items = _items(value)
-    if isinstance(items, list) and all("=" in str(item) for item in items):
-        return dict(str(item).split("=", 1) for item in items)
-    if not isinstance(items, Mapping):  # said here, because Pydantic would repeat the secret
+    if isinstance(items, list):
+        # The padding of a bare base64 token must not make it an owner whose token is "=".
+        pairs = [re.fullmatch(r"([^=]+?)\s*=([^=].*)", str(item)) for item in items]
+        items = all(pairs) and {pair[1]: pair[2] for pair in pairs if pair}
+        if isinstance(items, dict) and len(items) < len(pairs):
+            raise InvalidInput("An owner is named twice. Give each one token.")
+    if not isinstance(items, Mapping):
         raise InvalidInput("Give each owner a token, like 'alice=TOKEN,bob=TOKEN'.")
     return items
+
+
+def _distinct(tokens: dict[str, SecretStr]) -> dict[str, SecretStr]:
+    if len(set(tokens.values())) < len(tokens):
+        raise InvalidInput("Two owners have the same token. Give each their own.")
+    return tokens
+
+
+def _token(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()  # a header cannot carry spaces at its ends
+    if not text or not text.isprintable():
+        raise InvalidInput("Empty, or not one line of text. Try `openssl rand -hex 32`.")
+    return SecretStr(text)
+
+
+def _size(value: object) -> object:
+    # Pydantic stops reading at the first odd character, so "1,000" would be one byte.
+    if isinstance(value, bool) or not re.fullmatch(r"\s*\d*\.?\d+\s*[A-Za-z]*\s*", str(value)):
+        raise InvalidInput(f"{show(value)} is not a size. Use bytes, or text such as '16MiB'.")
+    return value
 
 
 def _signing_key(secret: SecretStr) -> SecretStr:
@@ -53,8 +84,9 @@ def _signing_key(secret: SecretStr) -> SecretStr:
     return secret
 
 
-Token = Annotated[SecretStr, Field(min_length=1)]
-Size = Annotated[ByteSize, Field(gt=0)]
+Token = Annotated[SecretStr, AfterValidator(_token)]
+Tokens = Annotated[dict[Label, Token], NoDecode, BeforeValidator(_pairs), AfterValidator(_distinct)]
+Size = Annotated[ByteSize, Field(gt=0), BeforeValidator(_size)]
 Origins = Annotated[
     list[Annotated[str, AfterValidator(origin_of)]], NoDecode, BeforeValidator(_items)
 ]
@@ -82,15 +114,15 @@ class Settings(BaseSettings):
     max_result_size: Size = ByteSize(16 * 2**20)
     max_file_size: Size = ByteSize(512 * 2**20)
     admin_token: Token | None = None
-    api_tokens: Annotated[dict[Label, Token], NoDecode, BeforeValidator(_pairs)] = {}
+    api_tokens: Tokens = {}
     cors_origins: Origins = []
-    tick_url: str | None = None
+    tick_url: str | None = Field(default=None, repr=False)
     tick_every: PositiveSeconds | None = None
     tick_token: Token | None = None
     webhook_secret: Annotated[Token, AfterValidator(_signing_key)] | None = None
     webhook_origins: Origins = []
     auto_migrate: bool = True
-    jobs: dict[str, dict[str, Any]] = {}
+    jobs: Annotated[dict[str, dict[str, Any]], NoDecode] = Field(default={}, repr=False)
 
     @classmethod
     def settings_customise_sources(cls, *args: Any, **sources: Any) -> tuple[Any, ...]:
@@ -100,17 +132,27 @@ class Settings(BaseSettings):
 def check_names(names: Mapping[str, Any], where: str = "") -> None:
     for name in names.keys() - Settings.model_fields.keys():
         raise ConfigError(
-            f"{where}Unknown setting {name!r}. {suggest(name, Settings.model_fields)}"
+            f"{where}Unknown setting {name!r}. {suggest(name.lower(), Settings.model_fields)}"
         )
 
 
 def load(keywords: Mapping[str, Any]) -> Settings:
     # Merged here: the library would merge tables too, and a replaced token would stay valid.
-    values = {**_read_file(), **EnvSettingsSource(Settings)(), **keywords}
+    variables = EnvSettingsSource(Settings)().items()
+    # A file of variables that was saved on Windows leaves a carriage return on each.
+    values = _read_file() | {name: text.strip() for name, text in variables if text.strip()}
     try:
-        return Settings(**values)
+        return Settings(**values | dict(keywords))
     except ValidationError as error:
-        raise ConfigError(f"Bad setting. {explain(error.errors())}") from None
+        reasons = explain(map(_without_secrets, error.errors()))
+    raise ConfigError(f"Bad setting. {reasons}")  # out here, so that it holds no trace of a value
+
+
+def _without_secrets(error: ErrorDetails) -> Mapping[str, Any]:
+    if error["loc"][0] not in _SECRET:
+        return error
+    message = error["msg"] if error["type"] == "value_error" else f"{error['msg']}."
+    return {"loc": error["loc"][:1], "type": "value_error", "msg": message}
 
 
 def _read_file() -> dict[str, Any]:
@@ -123,4 +165,27 @@ def _read_file() -> dict[str, Any]:
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise ConfigError(f"{FILE} cannot be read as TOML: {error}.") from None
     check_names(values, f"{FILE}: ")
+    _check_tables(values)
     return values
+
+
+def _check_tables(values: dict[str, Any]) -> None:
+    """A line added at the end of the file belongs to its last table, where it would do nothing."""
+    jobs = values["jobs"] if isinstance(values.get("jobs"), dict) else {}
+    tables = {"api_tokens": values.get("api_tokens"), "jobs": jobs}
+    tables |= {f"jobs.{name}": fields for name, fields in jobs.items()}
+    for title, table in tables.items():
+        for key, value in table.items() if isinstance(table, dict) else ():
+            where = f"{FILE}: {show(key)} under [{title}]"
+            # A job may bear a setting's name, and "app" is a likely name for an owner.
+            is_job = title == "jobs" and isinstance(value, dict)
+            if (
+                key in Settings.model_fields
+                and not is_job
+                and (title, key) != ("api_tokens", "app")
+            ):
+                raise ConfigError(f"{where} is a setting. Move it above the first table.")
+            if title == "jobs" and not is_job:
+                raise ConfigError(f"{where} is not a job. Start each job with [jobs.NAME].")
+            if title.startswith("jobs.") and key not in _JOB_FIELDS:
+                raise ConfigError(f"{where} is not a field of a job. {suggest(key, _JOB_FIELDS)}")
