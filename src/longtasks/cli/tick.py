@@ -23,10 +23,12 @@ def tick(
     settings = load(app, required=False).settings
     if not (url := url or settings.tick_url):
         raise ConfigError("No server is named. Give URL, or set tick_url.")
+    if "@" in url:  # it would replace the token, and show in every message
+        raise ConfigError("The URL holds a user name or password. Remove it, and set tick_token.")
     origin_of(url)
     url = f"{url.rstrip('/').removesuffix('/jobs/run-due')}/jobs/run-due"
     token = settings.tick_token or settings.admin_token
-    headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
+    headers = {b"Authorization": f"Bearer {token.get_secret_value()}".encode()} if token else {}
     period = Interval.parse(every).rough if every else settings.tick_every
     while True:
         began = time.monotonic()
@@ -41,7 +43,7 @@ def tick(
         time.sleep(max(began + period - time.monotonic(), 0))
 
 
-def _run_due(url: str, headers: dict[str, str], until: float) -> None:
+def _run_due(url: str, headers: dict[bytes, bytes], until: float) -> None:
     import httpx
 
     started = 0
@@ -51,7 +53,7 @@ def _run_due(url: str, headers: dict[str, str], until: float) -> None:
             wait = round(min(max(until - time.monotonic(), 0.05), 20), 3)
             try:
                 response = client.post(url, params={"wait": wait})
-            except httpx.HTTPError as error:
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
                 raise Unavailable(
                     f"{url} cannot be reached: {error!r}. Is the server up?"
                 ) from None
@@ -64,4 +66,4 @@ def _run_due(url: str, headers: dict[str, str], until: float) -> None:
                     f"{url} answered {response.status_code}: {said} Check the URL and tick_token."
                 ) from None
             if not remaining or time.monotonic() >= until:
-                return print(f"Started {started} runs; {remaining} tasks remain.", flush=True)
+                return print(f"Runs started: {started}. Tasks left: {remaining}.", flush=True)

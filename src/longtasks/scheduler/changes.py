@@ -1,5 +1,6 @@
 """Every change to a stored job, each as one transaction under the jobs' lock."""
 
+import contextlib
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from ..drafts import Drafter, Options
-from ..durations import utc
+from ..durations import Interval, utc
 from ..errors import Conflict, InvalidInput, NotFound, explain, show
 from ..jobs import JobSpec
 from ..jsontext import dump
@@ -21,7 +22,7 @@ from ..views import error_text
 from . import rules
 from .triggers import Trigger, anchor_of
 
-AT_ONCE = 50  # jobs fired in one transaction
+_JOBS_AT_ONCE, _RUNS_AT_ONCE = 50, 1000  # in one transaction, which holds up the heartbeat
 _TIMING = ("every", "cron", "timezone", "start_at", "end_at", "count_from")
 
 
@@ -45,12 +46,9 @@ def stored_fields(job: Jobs) -> dict[str, Any]:
 
 def spec_of(job: Jobs) -> JobSpec:
     try:
-        spec = JobSpec.model_validate_json(job.spec)
+        return JobSpec.model_validate_json(job.spec)
     except ValidationError as error:
         raise Conflict(f"Job {job.name} is broken. Edit it. {explain(error.errors())}") from None
-    if spec.every is None and spec.cron is None:
-        raise Conflict(f"Job {job.name} is broken. Edit it, and give it every or cron.")
-    return spec
 
 
 async def _locked(turn: Turn, name: str) -> Jobs:
@@ -65,26 +63,29 @@ async def _apply(turn: Turn, job: Jobs | None, spec: JobSpec, source: str) -> Jo
     text = spec.model_dump_json(exclude={"paused"}, exclude_defaults=True)
     old = stored_fields(job) if job else {}
     changed = {field for field in _TIMING if old.get(field) != json.loads(text).get(field)}
-    new_start = job is None or "start_at" in changed
+    with contextlib.suppress(InvalidInput):
+        if Interval.parse(old.get("every")) == spec.interval:  # "60s" and "1m"
+            changed.discard("every")
+    is_new = job is None
+    new_start = is_new or "start_at" in changed
     job = job or Jobs(
         name=spec.name, task="", source=source, created_at=turn.now, anchor=0, spec=""
     )
     job.task, job.spec = spec.task, text
     if new_start or (spec.start_at is None and changed & {"every", "cron"}):
         job.anchor = anchor_of(spec, turn.now)
-    if changed - {"end_at"} or (changed and job.next_run_at is None):
+    if changed - {"end_at"} or job.next_run_at is None:
         trigger = Trigger(spec, job.anchor)
-        first = new_start and spec.start_at is not None
-        await _schedule(turn, job, spec, trigger.first() if first else trigger.after(turn.now))
+        if new_start and spec.start_at is not None and (is_new or job.anchor >= turn.now - 0.001):
+            due = trigger.first()  # an edit never makes times in the past due
+        elif spec.count_from != "schedule" and job.last_finished_at:
+            succeeded = job.last_success_at == job.last_finished_at
+            due = spec.next_after_run(job.last_finished_at, succeeded=succeeded)
+        else:
+            due = trigger.after(turn.now)
+        await runs.schedule(turn, job, spec, due)
     job.next_run_at = spec.unless_ended(job.next_run_at)
     return job
-
-
-async def _schedule(turn: Turn, job: Jobs, spec: JobSpec, due: float | None) -> None:
-    awaits_finish = (
-        spec.count_from != "schedule" and (await runs.open_runs(turn, job.name)).scheduled
-    )
-    job.next_run_at = None if awaits_finish else due
 
 
 async def _set_paused(turn: Turn, job: Jobs, by: str | None) -> None:
@@ -99,7 +100,7 @@ async def _set_paused(turn: Turn, job: Jobs, by: str | None) -> None:
             due = Trigger(spec, job.anchor).after(turn.now)
             if spec.count_from != "schedule":
                 due = spec.next_after_run(turn.now, succeeded=True)
-            await _schedule(turn, job, spec, due)
+            await runs.schedule(turn, job, spec, due)
 
 
 async def save(turn: Turn, spec: JobSpec, paused: bool | None, expected: str | None) -> bool:
@@ -145,17 +146,23 @@ async def declare(turn: Turn, worker: str, declarations: Mapping[str, Declaratio
 
 
 def _task(spec: JobSpec, definition: Definition, settings: Settings, at: float) -> NewTask:
-    """The arguments are not checked again: if they no longer fit, the run says so."""
+    """Arguments that no longer fit are not refused here: the run says so."""
     options = Options(
         title=spec.title, timeout=spec.timeout, retries=spec.retries, retry_delay=spec.retry_delay
     )
-    task = Drafter(definition, options, settings).plain("", 0, dump(spec.args), spec.args)
-    task.job, task.scheduled_for, task.trace = (
-        spec.name,
-        f"{utc(at).isoformat()} {spec.timezone}",
-        None,
-    )
+    drafter, args = Drafter(definition, options, settings), dump(spec.args)
+    task = drafter.plain("", 0, args, {})
+    if task.lane:  # as `enqueue` finds it, so that runs and other tasks share a limit
+        with contextlib.suppress(Exception):
+            task.lane = definition.lane(definition.signature.validate(args.encode()), None)
+    task.job, task.trace = spec.name, None
+    task.scheduled_for = f"{utc(at).isoformat()} {spec.timezone}"
     return task
+
+
+async def _prune(turn: Turn, name: str, definition: Definition, settings: Settings) -> None:
+    """A run lasts at least as long as its task: a retry needs it to wait for the job and lane."""
+    await runs.prune(turn, name, max(settings.retention, definition.options.retention or 0))
 
 
 async def run_now(
@@ -176,11 +183,12 @@ async def run_now(
         ):
             at += 1e-6
         await runs.start_free(turn, [name])
+        await _prune(turn, name, types[spec.task], settings)
     return task_id
 
 
 class Fired(NamedTuple):
-    jobs: int
+    more: bool
     started: list[str]
     broken: dict[str, str]  # why, by stored spec
 
@@ -190,23 +198,34 @@ async def fire(
 ) -> Fired:
     """Turns some due times into runs, and moves their jobs on."""
     await turn.lock(JOBS_LOCK)
-    due = await jobs.due(turn, jobs.Fireable(list(types), broken), AT_ONCE)
-    unreadable = {}
+    due = await jobs.due(turn, jobs.Fireable(list(types), broken), _JOBS_AT_ONCE)
+    unreadable, names, added = {}, [], 0
     for job in due:
-        assert job.next_run_at
         try:
             spec = spec_of(job)
         except Conflict as error:
             unreadable[job.spec], job.last_error = str(error), error_text("invalid_job", str(error))
         else:
-            unfinished = await runs.open_runs(turn, job.name)
-            trigger = Trigger(spec, job.anchor)
-            new, job.next_run_at = rules.plan(
-                spec, trigger, job.next_run_at, turn.now, unfinished.started, unfinished.due
-            )
-            for run in new:
-                await runs.add(turn, run, _task(spec, types[job.task], settings, run.scheduled_for))
-            await runs.prune(turn, job.name, settings.retention)
+            added += await _fire(turn, job, spec, types[job.task], settings)
         await jobs.put(turn, job)
-    started = await runs.start_free(turn, [job.name for job in due]) if due else []
-    return Fired(len(due), started, unreadable)
+        names.append(job.name)
+        if added >= _RUNS_AT_ONCE:
+            break
+    started = await runs.start_free(turn, names) if due else []
+    return Fired(len(due) == _JOBS_AT_ONCE or len(names) < len(due), started, unreadable)
+
+
+async def _fire(
+    turn: Turn, job: Jobs, spec: JobSpec, definition: Definition, settings: Settings
+) -> int:
+    assert job.next_run_at
+    unfinished, trigger = await runs.open_runs(turn, job.name), Trigger(spec, job.anchor)
+    new, job.next_run_at = rules.plan(
+        spec, trigger, job.next_run_at, turn.now, unfinished.started, unfinished.due
+    )
+    for run in new:
+        added = await runs.add(turn, run, _task(spec, definition, settings, run.scheduled_for))
+        if not added and spec.count_from != "schedule":  # no run will end and set the next time
+            await runs.schedule(turn, job, spec, spec.next_after_run(turn.now, succeeded=True))
+    await _prune(turn, job.name, definition, settings)
+    return len(new)

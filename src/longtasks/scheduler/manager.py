@@ -3,6 +3,7 @@
 import itertools
 import json
 import logging
+import math
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any
@@ -71,10 +72,12 @@ class Jobs:
         for source, group in ("code", self.in_code), ("file", in_file):
             for name, fields in group.items():
                 spec = self._checked({**fields, "name": name}, ConfigError)
-                declared[name] = Declaration(spec, source, digest(source, spec.model_dump()))
+                # Without defaults, so that a new field in longtasks changes no declaration.
+                version = digest(source, spec.model_dump(exclude_defaults=True))
+                declared[name] = Declaration(spec, source, version)
         return declared
 
-    async def save(self, name: str, **fields: Any) -> Job:
+    async def save(self, /, name: str, **fields: Any) -> Job:
         """Creates a job, or changes the given fields of the one with this name."""
         return await self.put(name, fields, create=True, change=True)
 
@@ -83,7 +86,8 @@ class Jobs:
         if hasattr(fields.get("task"), "enqueue"):
             fields["task"] = fields["task"].name
         while True:
-            job = await self._service.read(jobs.get, name) if is_name(str(name)) else None
+            named = isinstance(name, str) and is_name(name)
+            job = await self._service.read(jobs.get, name) if named else None
             if job and not change:
                 raise Conflict(f"There is already a job {name!r}. Change it, or pick another name.")
             if not job and not create:
@@ -133,13 +137,15 @@ class Jobs:
         try:
             before = float(cursor or "inf")
         except ValueError:
-            raise bad_cursor(cursor or "") from None
+            before = math.nan
+        if math.isnan(before):
+            raise bad_cursor(cursor or "")
         await self.get(name)
         rows = await self._service.read(runs.page, name, before, limit + 1)
         items = [Run(**dict(zip(Run.model_fields, row, strict=True))) for row in rows[:limit]]
         return Page[Run](items=items, next=repr(rows[limit - 1][0]) if rows[limit:] else None)
 
-    async def preview(self, **fields: Any) -> list[datetime]:
+    async def preview(self, /, **fields: Any) -> list[datetime]:
         """The next due times of a schedule, strictly after `after`."""
         preview = parse(Preview, fields, "Preview", InvalidInput)
         if preview.every is None and preview.cron is None:
@@ -157,7 +163,7 @@ class Jobs:
             for spec, reason in fired.broken.items():
                 self.broken.append(spec)
                 log.error("%s", reason)
-            if fired.jobs < changes.AT_ONCE:
+            if not fired.more:
                 return started
 
     async def upcoming(self, most: int) -> list[tuple[str, float]]:
@@ -194,7 +200,7 @@ async def _view(turn: Turn, shown: jobs.Shown) -> Job:
         "orphaned": shown.orphaned,
         "running": shown.running,
         "next_run_at": None if job.paused_by else job.next_run_at,
-        "last_started_at": shown.started_at or job.last_started_at,
+        "last_started_at": max(shown.started_at or 0, job.last_started_at or 0) or None,
         "last_error": json.loads(job.last_error or "null"),
         "recent": [row[2] for row in await runs.page(turn, job.name, float("inf"), 10)],
     }

@@ -75,7 +75,9 @@ class Timer:
     def __init__(self, service: Service, manager: Jobs) -> None:
         self._store, self._jobs = service.store, manager
         self._declarations = manager.declarations()
-        self._worker: str | None = None  # while any of its declarations waits to take effect
+        self._lease = service.settings.lease
+        self._worker = ""
+        self._settled_until = 0.0
         self.pump = self._store.pump("job", self.step, rest=0.005)
         self._mirror = TableJobStore()
         self._scheduler = AsyncIOScheduler(
@@ -100,13 +102,14 @@ class Timer:
         if self._declarations:
             digests = [(name, declared.digest) for name, declared in self._declarations.items()]
             await self._store.write(jobs.declare, worker, digests)
-            self._worker = worker
+            self._worker, self._settled_until = worker, 0.0
             await self._apply_declarations()
 
     async def _apply_declarations(self) -> None:
-        while worker := self._worker:
+        while (worker := self._worker) and self._store.now() >= self._settled_until:
             if not (outdated := await self._store.read(jobs.outdated, worker)):
-                self._worker = None
+                # Not for good: while this worker is frozen, another version can take over.
+                self._settled_until = self._store.now() + self._lease
             if all(outdated.values()):
                 return
             await self._store.write(changes.declare, worker, self._declarations)

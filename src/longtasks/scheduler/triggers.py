@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
@@ -18,6 +19,34 @@ def anchor_of(timing: Timing, now: float) -> float:
     if isinstance(timing.start_at, datetime):
         return timing.start_at.timestamp()
     return round(now + seconds(timing.start_at or 0), 6)
+
+
+def _cron_times(line: str, zone: ZoneInfo, moment: float) -> Iterator[float]:
+    """In order, from about the moment. As on Debian, a line with a wildcard minute or hour follows
+    the clock through its changes, and any other fires once for each time that it names.
+
+    cronsim is given no zone: with one, it loses and invents times around some changes.
+    """
+    wildcard = any(field.startswith("*") for field in line.split()[:2])
+    local = datetime.fromtimestamp(moment, zone)
+    about_to_repeat = timedelta(seconds=round(local.replace(fold=1).timestamp() - moment))
+    repeats: deque[float] = deque()
+
+    def passes(wall: datetime) -> list[float]:
+        """Equal for most times, rising for a repeated one, and falling for a skipped one."""
+        return [wall.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1)]
+
+    for wall in CronSim(line, local.replace(tzinfo=None) - about_to_repeat):
+        first, second = passes(wall)
+        while first > second and not wildcard:
+            wall += timedelta(minutes=1)
+            first, second = passes(wall)
+        while repeats and repeats[0] < first:
+            yield repeats.popleft()
+        if first <= second:
+            yield first
+        if first < second and wildcard:
+            repeats.append(second)
 
 
 class Trigger:
@@ -37,14 +66,13 @@ class Trigger:
         for due in self._cron(moment) if self._timing.cron else self._every(moment):
             if due > _END_OF_TIME or self._timing.unless_ended(due) is None:
                 return
-            if due > moment:  # in a repeated hour, cron can give a time that has passed
+            if due > moment:  # a change of the clocks can bring two times together
                 yield (moment := due)
 
     def _cron(self, moment: float) -> Iterator[float]:
         line = self._timing.cron or ""
         moment = max(moment, self._anchor - _INSTANT)
-        start = datetime.fromtimestamp(moment, UTC).astimezone(self._timing.zone)
-        times = (due.timestamp() for due in CronSim(CRON_ALIASES.get(line.lower(), line), start))
+        times = _cron_times(CRON_ALIASES.get(line.lower(), line), self._timing.zone, moment)
         return (due for due in times if due > moment)
 
     def _every(self, moment: float) -> Iterator[float]:
@@ -63,6 +91,8 @@ class Trigger:
 
         It looks back in widening windows, so that a month of downtime costs no more than an hour.
         """
+        if end := self._timing.end_at:
+            until = min(until, end.timestamp())
         window = 1.0
         while True:
             start = max(since, until - window)

@@ -11,10 +11,11 @@ from ..jobs import JobSpec
 from ..jsontext import dump
 from ..values import NewTask, TaskRow, new_id
 from . import enqueue, jobs
-from .sql import AWAITS_RUN, JOBS_LOCK, READY, Turn, among
+from .sql import AWAITS_RUN, JOBS_LOCK, READY, ROW, Turn, among, rows_in
 from .tables import Jobs
 
 KEPT = 20  # runs of a job that outlast the retention, so that a rare job has a history
+_PRUNED_AT_ONCE = 2000  # more than one firing can add, yet no long pause after downtime
 
 
 class NewRun(NamedTuple):
@@ -128,7 +129,7 @@ async def close(turn: Turn, tasks: list[TaskRow]) -> None:
 
 async def _note(turn: Turn, job: Jobs, task: TaskRow, *, manual: bool) -> None:
     succeeded = task.status == "succeeded"
-    job.last_started_at = task.started_at or job.last_started_at
+    job.last_started_at = max(task.started_at or 0, job.last_started_at or 0) or None
     job.last_finished_at = turn.now
     if succeeded:
         job.last_success_at, job.last_error, job.consecutive_failures = turn.now, None, 0
@@ -140,7 +141,7 @@ async def _note(turn: Turn, job: Jobs, task: TaskRow, *, manual: bool) -> None:
     except ValidationError:  # a broken job must not keep its task from finishing
         return await jobs.put(turn, job)
     if spec.count_from != "schedule" and not manual:
-        job.next_run_at = spec.next_after_run(turn.now, succeeded=succeeded)
+        await schedule(turn, job, spec, spec.next_after_run(turn.now, succeeded=succeeded))
     failures = job.consecutive_failures
     if task.status == "failed" and failures >= (spec.disable_after or 2**31) and not job.paused_by:
         message = json.loads(task.error or "{}").get("message", "").replace("\0", "")
@@ -149,9 +150,16 @@ async def _note(turn: Turn, job: Jobs, task: TaskRow, *, manual: bool) -> None:
     await jobs.put(turn, job)
 
 
+async def schedule(turn: Turn, job: Jobs, spec: JobSpec, due: float | None) -> None:
+    """A job that counts from its last run has no next time while that run is unfinished."""
+    if spec.count_from != "schedule" and (await open_runs(turn, job.name)).scheduled:
+        due = None
+    job.next_run_at = due and spec.unless_ended(max(due, job.anchor))
+
+
 _SKIP_WAITING = """
 UPDATE longtasks_due_jobs SET status = 'skipped', open = false, reason = 'paused', template = NULL
-WHERE open AND job = :job AND status = 'due' AND NOT manual
+WHERE open AND job = :job AND status = 'due' AND task_id IS NULL
 """
 
 
@@ -161,7 +169,7 @@ async def pause(turn: Turn, job: Jobs, by: str, reason: str) -> None:
 
 
 _REOPEN = f"""
-UPDATE longtasks_due_jobs SET status = 'due', open = true, manual = true
+UPDATE longtasks_due_jobs SET status = 'due', open = true
 WHERE task_id {among("ids")} RETURNING task_id, job
 """
 
@@ -181,11 +189,13 @@ async def forget(turn: Turn, job: str) -> None:
     await turn.rows(sql, job=job)
 
 
-_PRUNE = f"""
-DELETE FROM longtasks_due_jobs WHERE job = :job AND NOT open AND scheduled_for < :before
+_OLD = f"""
+SELECT {ROW} FROM longtasks_due_jobs WHERE job = :job AND NOT open AND scheduled_for < :before
 AND scheduled_for <= (SELECT scheduled_for FROM longtasks_due_jobs WHERE job = :job
     ORDER BY scheduled_for DESC LIMIT 1 OFFSET {KEPT})
+ORDER BY scheduled_for LIMIT {_PRUNED_AT_ONCE}
 """
+_PRUNE = f"DELETE FROM longtasks_due_jobs WHERE {rows_in(_OLD)}"
 
 
 async def prune(turn: Turn, job: str, retention: float) -> None:
