@@ -1,5 +1,6 @@
 """Simulated airlines. Nothing here is real, and a route always gets the same flights."""
 
+import asyncio
 import random
 
 from pydantic import BaseModel
@@ -32,6 +33,11 @@ class Flight(BaseModel):
 
 def _clock(minutes: int) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}"
+
+
+async def ask(airline: str, origin: str, destination: str, seconds: float) -> list[Flight]:
+    await asyncio.sleep(seconds)
+    return flights_of(airline, origin, destination)
 
 
 def flights_of(airline: str, origin: str, destination: str) -> list[Flight]:

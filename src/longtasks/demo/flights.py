@@ -11,7 +11,7 @@ from ..app import LongTasks
 from ..context import Context
 from ..errors import TaskError
 from ..files import File
-from .airlines import AIRLINES, Flight, flights_of
+from .airlines import AIRLINES, Flight, ask, flights_of
 
 # A project's longtasks.toml may be in the folder. Its jobs and queues are not the demo's, and its
 # api_tokens would lift the rule that only loopback names are served.
@@ -38,8 +38,7 @@ async def find_flights(
     found = [Flight(**flight) for flight in saved["found"]]
     for asked, airline in list(enumerate(AIRLINES))[saved["asked"] :]:
         ctx.progress(asked, len(AIRLINES), f"Asking {airline}")
-        await asyncio.sleep(seconds / len(AIRLINES))
-        offers = flights_of(airline, origin, destination)
+        offers = await ask(airline, origin, destination, seconds / len(AIRLINES))
         for flight in offers:
             ctx.emit(flight)
         found += offers

@@ -39,7 +39,10 @@ function row(flight, cheapest) {
 
 function show(flights) {
   const sorted = flights.toSorted((a, b) => a.price_eur - b.price_eur);
-  update($("#flights"), sorted.map((flight, index) => row(flight, index === 0)));
+  update(
+    $("#flights"),
+    sorted.map((flight, index) => row(flight, index === 0)),
+  );
   $("#count").textContent = `${sorted.length} simulated flight${sorted.length === 1 ? "" : "s"}`;
 }
 
@@ -51,7 +54,8 @@ async function follow(starting) {
     if (!search) return;
     progress.handle?.stop(); // one that was started meanwhile
     progress.handle = search;
-    $("#route").textContent = `${AIRPORTS[form.origin.value]} to ${AIRPORTS[form.destination.value]}`;
+    $("#route").textContent =
+      `${AIRPORTS[form.origin.value]} to ${AIRPORTS[form.destination.value]}`;
     $("#search").hidden = false;
     $("#survived").hidden = true;
     show([]);
@@ -75,8 +79,13 @@ form.onsubmit = (event) => {
   follow(tasks.start("find_flights", args, { remember: location.search }));
 };
 
-for (const [name, usual] of [["origin", "PRG"], ["destination", "LIS"]]) {
-  const options = Object.entries(AIRPORTS).map(([code, city]) => new Option(`${city} (${code})`, code));
+for (const [name, usual] of [
+  ["origin", "PRG"],
+  ["destination", "LIS"],
+]) {
+  const options = Object.entries(AIRPORTS).map(
+    ([code, city]) => new Option(`${city} (${code})`, code),
+  );
   form[name].append(...options);
   form[name].value = Object.hasOwn(AIRPORTS, asked.get(name)) ? asked.get(name) : usual;
 }

@@ -43,7 +43,11 @@ export function action(label, run, { confirm, about, key = label } = {}) {
     busy.delete(button);
     refresh();
   }
-  return h("button", { type: "button", key, onclick, "aria-label": about && `${label} ${about}` }, label);
+  return h(
+    "button",
+    { type: "button", key, onclick, "aria-label": about && `${label} ${about}` },
+    label,
+  );
 }
 
 /** Pause or Resume, for a queue or a job. */

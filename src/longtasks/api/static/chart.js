@@ -18,17 +18,22 @@ function bar({ at, succeeded, failed }, index, top) {
     h("rect", { "data-status": status, x: index + 0.14, width: 0.72, y, height });
   return h(
     "g",
-    h("title", `${clock.format(new Date(at))}: ${number(succeeded)} succeeded, ${number(failed)} failed`),
+    h(
+      "title",
+      `${clock.format(new Date(at))}: ${number(succeeded)} succeeded, ${number(failed)} failed`,
+    ),
     h("rect.hover", { x: index, width: 1, y: 0, height: 100 }),
     piece("succeeded", 100 - bad - good, good),
     piece("failed", 100 - bad, bad),
   );
 }
 
-const sum = (minutes, status) => number(minutes.reduce((total, minute) => total + minute[status], 0));
+const sum = (minutes, status) =>
+  number(minutes.reduce((total, minute) => total + minute[status], 0));
 
 export function legend(minutes) {
-  const entry = (status) => h("span.dot", { "data-status": status }, `${sum(minutes, status)} ${status}`);
+  const entry = (status) =>
+    h("span.dot", { "data-status": status }, `${sum(minutes, status)} ${status}`);
   return h("p.legend", entry("succeeded"), entry("failed"));
 }
 
@@ -38,13 +43,26 @@ export function chart(minutes) {
   const times = [0, 20, 40].map((index) => clock.format(new Date(minutes[index].at)));
   return h(
     "div.chart",
-    h("div.y", { "aria-hidden": "true" }, [top, top / 2, 0].map((n) => h("span", number(n)))),
+    h(
+      "div.y",
+      { "aria-hidden": "true" },
+      [top, top / 2, 0].map((n) => h("span", number(n))),
+    ),
     h(
       "svg",
-      { viewBox: `0 0 ${minutes.length} 100`, preserveAspectRatio: "none", role: "img", "aria-label": summary },
+      {
+        viewBox: `0 0 ${minutes.length} 100`,
+        preserveAspectRatio: "none",
+        role: "img",
+        "aria-label": summary,
+      },
       [0, 50, 100].map((y) => h("line", { x1: 0, x2: minutes.length, y1: y, y2: y })),
       minutes.map((minute, index) => bar(minute, index, top)),
     ),
-    h("div.x", { "aria-hidden": "true" }, [...times, "now"].map((time) => h("span", time))),
+    h(
+      "div.x",
+      { "aria-hidden": "true" },
+      [...times, "now"].map((time) => h("span", time)),
+    ),
   );
 }

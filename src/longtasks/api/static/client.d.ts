@@ -69,7 +69,9 @@ export class Client {
   /** Follows a task that exists. */
   handle<Result = unknown, Value = unknown>(id: string): Handle<Result, Value>;
   /** Follows the task that was last started under this label, if there still is one. */
-  resume<Result = unknown, Value = unknown>(remember: string): Promise<Handle<Result, Value> | null>;
+  resume<Result = unknown, Value = unknown>(
+    remember: string,
+  ): Promise<Handle<Result, Value> | null>;
   forget(remember: string): void;
   /** One request to a path under `base`, with the client's headers. */
   fetch(path: string, init?: RequestInit): Promise<Response>;

@@ -162,32 +162,36 @@ class Handle {
   async #follow() {
     const { signal } = this.#stopping;
     const onRetry = () => this.#connection(false);
-    for (let duds = 0; ; ) {
+    const poll = () =>
+      this.#client.request(pathOf(this.id), { patience: Infinity, onRetry, signal });
+    for (let duds = 0; ;) {
       // A browser has six connections to a host for all its tabs, and a stream holds one.
       const room = openStreams < this.#client.options.streams && !globalThis.document?.hidden;
       if (room && duds < 2) {
-        const before = this.task;
-        duds = (await this.#stream()) ? 0 : duds + 1;
-        if (this.task !== before && this.task.finished_at) return this.task;
+        const last = await this.#stream(FIRST_EVENT_WITHIN);
+        if (last?.finished_at) return last;
+        duds = last ? 0 : duds + 1;
       }
-      const options = { patience: Infinity, onRetry, signal };
-      const task = await this.#client.request(pathOf(this.id), options);
+      let task = await poll();
       // Only events carry output. Those of a finished task end at once, so they pass any proxy.
-      if (task.finished_at && this.#listeners.output.size) await this.#stream(SILENCE);
-      signal.throwIfAborted();
+      for (let tries = 1; task.finished_at && this.#listeners.output.size && tries <= 3; tries++) {
+        const last = await this.#stream(FIRST_EVENT_WITHIN * tries);
+        if (last?.finished_at) return last;
+        task = await poll();
+      }
       this.#heard(task);
       if (task.finished_at) return task;
       await sleep(1000, signal);
     }
   }
 
-  /** Reads events for as long as they come, and says whether any did. */
-  async #stream(firstWithin = FIRST_EVENT_WITHIN) {
+  /** Reads events for as long as they come, and returns the last state among them. */
+  async #stream(firstWithin) {
     const ending = new AbortController();
     const signal = AbortSignal.any([ending.signal, this.#stopping.signal]);
     const end = () => ending.abort();
     let timer = setTimeout(end, firstWithin);
-    let worked = false;
+    let last = null;
     globalThis.document?.addEventListener("visibilitychange", end, { signal });
     openStreams++;
     try {
@@ -199,8 +203,7 @@ class Handle {
       };
       for await (const { id, event, data } of response.ok ? events(response, alive) : []) {
         signal.throwIfAborted();
-        worked = true;
-        if (event === "task") this.#heard(JSON.parse(data));
+        if (event === "task") this.#heard((last = JSON.parse(data)));
         if (event === "output") {
           this.outputs.push(JSON.parse(data));
           this.#lastEventId = id;
@@ -213,7 +216,7 @@ class Handle {
     openStreams--;
     clearTimeout(timer);
     end();
-    return worked;
+    return last;
   }
 
   #heard(task) {
@@ -242,7 +245,7 @@ async function* events(response, alive) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let fields = {};
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     alive();
     const lines = chunk.value.split("\n");
     lines[0] = rest + lines[0];
@@ -267,7 +270,8 @@ function encode(args) {
     const value = given?.toJSON?.() ?? given;
     if (value == null) continue;
     const parts = [value].flat();
-    for (const part of parts.every(asItIs) ? parts : [JSON.stringify(value)]) form.append(name, part);
+    for (const part of parts.every(asItIs) ? parts : [JSON.stringify(value)])
+      form.append(name, part);
   }
   return form;
 }
@@ -307,7 +311,12 @@ function sleep(milliseconds, signal) {
 const STYLE = `
 :host { display: grid; grid-template-columns: 1fr auto auto; gap: .4em 0; align-items: center }
 :host([hidden]), [hidden] { display: none }
-progress { grid-column: 1 / -1; width: 100%; accent-color: var(--longtasks-color, auto) }
+progress { grid-column: 1 / -1; width: 100%; accent-color: var(--longtasks-color, #4f52d9) }
+progress[value] { appearance: none; height: .5em; margin: .25em 0; border: 0; border-radius: 1em;
+  overflow: hidden; background: #8883 }
+::-webkit-progress-bar { background: none }
+::-webkit-progress-value { background: var(--longtasks-color, #4f52d9); transition: width .3s }
+::-moz-progress-bar { background: var(--longtasks-color, #4f52d9) }
 [part=message] { overflow-wrap: anywhere }
 [part=percent], button { margin-inline-start: 1em; font: inherit; font-variant-numeric: tabular-nums }
 [part=note] { grid-column: 1 / -1; font-size: .875em; opacity: .8 }`;
@@ -325,7 +334,13 @@ export class ProgressElement extends (globalThis.HTMLElement ?? Object) {
     const root = this.attachShadow({ mode: "open" });
     root.adoptedStyleSheets = [new CSSStyleSheet()]; // a <style> would break a strict policy
     root.adoptedStyleSheets[0].replaceSync(STYLE);
-    const tags = { message: "span", percent: "span", cancel: "button", bar: "progress", note: "span" };
+    const tags = {
+      message: "span",
+      percent: "span",
+      cancel: "button",
+      bar: "progress",
+      note: "span",
+    };
     for (const [part, tag] of Object.entries(tags)) {
       this.#parts[part] = root.appendChild(document.createElement(tag));
       this.#parts[part].part = part;
@@ -370,8 +385,10 @@ export class ProgressElement extends (globalThis.HTMLElement ?? Object) {
     if (!handle) return;
     this.#leave = ["task", "connection"].map((event) => handle.on(event, () => this.#draw()));
     if (!this.#given) this.#leave.push(() => handle.stop());
+    const announce = (detail) =>
+      this.dispatchEvent(new CustomEvent("finished", { detail, bubbles: true }));
     handle.finished().then(
-      (detail) => handle === this.#shown && this.dispatchEvent(new CustomEvent("finished", { detail })),
+      (task) => handle === this.#shown && announce(task),
       (error) => handle === this.#shown && error.name !== "AbortError" && this.#draw(error),
     );
   }
@@ -395,7 +412,7 @@ export class ProgressElement extends (globalThis.HTMLElement ?? Object) {
       if (this.#parts[part].textContent !== (text ?? "")) this.#parts[part].textContent = text;
     }
     if (task) this.dataset.status = task.status;
-    else if (this.isConnected) delete this.dataset.status;
+    else delete this.dataset.status;
   }
 }
 

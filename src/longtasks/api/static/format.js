@@ -1,11 +1,16 @@
 // Numbers, durations and times in words.
 
-export const number = (value) => value.toLocaleString();
+export const number = (value) => Number(value.rawJSON ?? value).toLocaleString();
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const json = (value) => JSON.stringify(value, null, 2);
 
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 
 /** The two largest units at most: "340ms", "4.2s", "1h 30m". */
 export function duration(seconds, units = 2) {
@@ -20,7 +25,8 @@ export function duration(seconds, units = 2) {
   return parts.slice(0, units).filter(Boolean).join(" ");
 }
 
-export const secondsBetween = (from, to) => ((to ? new Date(to) : Date.now()) - new Date(from)) / 1000;
+export const secondsBetween = (from, to) =>
+  ((to ? new Date(to) : Date.now()) - new Date(from)) / 1000;
 
 export function relative(time) {
   const ago = secondsBetween(time);

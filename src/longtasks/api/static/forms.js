@@ -44,6 +44,10 @@ export function form(children, buttons, submit) {
   }
   const element = h("form.card.form", { onsubmit }, children, refusal, h("div.actions", buttons));
   // A browser cannot point at a mistake that is folded away.
-  element.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+  element.addEventListener(
+    "invalid",
+    ({ target }) => target.closest("details")?.setAttribute("open", ""),
+    true,
+  );
   return element;
 }

@@ -5,20 +5,24 @@ import { get, post, send } from "./api.js";
 import { h } from "./dom.js";
 import { json } from "./format.js";
 import { field, form, input, select, typed } from "./forms.js";
-import { jobRoute } from "./job-parts.js";
+import { MISSED, OVERLAP, jobRoute } from "./job-parts.js";
 import { buttonLink, heading, link } from "./parts.js";
 import { scheduleFields } from "./schedule-fields.js";
 import { noTypes, typePicker } from "./type-picker.js";
 
-const MISSED = [["once", "Run once"], ["all", "Run each of them"], ["skip", "Skip them"]];
-const OVERLAP = [["skip", "Skip the new run"], ["wait", "Let it wait"], ["allow", "Run both"]];
-
 export async function jobForm(_, name) {
-  const [{ items: types }, job] = await Promise.all([get("/ops/task-types"), name && get(jobRoute({ name }))]);
-  const declared = job && job.source !== "api" && "Your changes hold until this job's declaration changes.";
+  const [{ items: types }, job] = await Promise.all([
+    get("/ops/task-types"),
+    name && get(jobRoute({ name })),
+  ]);
+  const declared =
+    job && job.source !== "api" && "Your changes hold until this job's declaration changes.";
   return h(
     "div.stack.narrow",
-    heading(job ? `Edit ${job.name}` : "New job", { above: link("Jobs", "/jobs"), below: declared }),
+    heading(job ? `Edit ${job.name}` : "New job", {
+      above: link("Jobs", "/jobs"),
+      below: declared,
+    }),
     types.length || job ? build(types, job) : noTypes(),
   );
 }
@@ -26,13 +30,18 @@ export async function jobForm(_, name) {
 function build(types, job) {
   const controls = {};
   const add = (name, label, control, hint) => field(label, (controls[name] = control), hint);
-  const text = (name, label, attributes, hint) => add(name, label, input({ value: job?.[name], ...attributes }), hint);
+  const text = (name, label, attributes, hint) =>
+    add(name, label, input({ value: job?.[name], ...attributes }), hint);
   const whyNot = "This type needs a file, which a job cannot give it. Pick another.";
   const picker = typePicker(types, { chosen: job?.task, values: job?.args, whyNot });
   const schedule = scheduleFields(job);
   const ofTheType = { placeholder: "The task type's" };
   const fields = [
-    h("div.fields", text("name", "Name", { required: true, readonly: Boolean(job) }), text("title", "Title", {}, "Optional.")),
+    h(
+      "div.fields",
+      text("name", "Name", { required: true, readonly: Boolean(job) }),
+      text("title", "Title", {}, "Optional."),
+    ),
     picker.element,
     schedule.element,
     h(
@@ -40,13 +49,26 @@ function build(types, job) {
       h("summary", "More options"),
       h(
         "div.fields",
-        add("missed", "Runs missed in downtime", select(MISSED, job?.missed)),
-        add("overlap", "If the last run is unfinished", select(OVERLAP, job?.overlap)),
+        add("missed", "Runs missed in downtime", select(Object.entries(MISSED), job?.missed)),
+        add(
+          "overlap",
+          "If the last run is unfinished",
+          select(Object.entries(OVERLAP), job?.overlap),
+        ),
         text("timeout", "Timeout", ofTheType, "Seconds, or such as 5m."),
         text("retries", "Retries", { ...ofTheType, type: "number", min: 0 }),
         text("retry_delay", "Retry delay", ofTheType),
-        text("disable_after", "Pause after failures in a row", { type: "number", min: 1, placeholder: "Never" }),
-        add("serial", "Serial", input({ type: "checkbox", checked: job?.serial }), "Serial jobs run one at a time."),
+        text("disable_after", "Pause after failures in a row", {
+          type: "number",
+          min: 1,
+          placeholder: "Never",
+        }),
+        add(
+          "serial",
+          "Serial",
+          input({ type: "checkbox", checked: job?.serial }),
+          "Serial jobs run one at a time.",
+        ),
       ),
     ),
   ];
@@ -58,10 +80,15 @@ function build(types, job) {
   }
 
   const atFirst = job && read();
-  const buttons = [h("button.primary", job ? "Save" : "Create"), buttonLink("Cancel", job ? jobRoute(job) : "/jobs")];
+  const buttons = [
+    h("button.primary", job ? "Save" : "Create"),
+    buttonLink("Cancel", job ? jobRoute(job) : "/jobs"),
+  ];
   return form(fields, buttons, async () => {
     // Only what was changed, so that this undoes nobody else's edit and moves no due time.
-    const changes = Object.entries(read()).filter(([name, value]) => json(value) !== json(atFirst?.[name] ?? null));
+    const changes = Object.entries(read()).filter(
+      ([name, value]) => json(value) !== json(atFirst?.[name] ?? null),
+    );
     const body = Object.fromEntries(changes);
     const saved = await (job ? send("PATCH", jobRoute(job), body) : post("/jobs", body));
     toast(`Saved ${saved.name}.`);

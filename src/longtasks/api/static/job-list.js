@@ -17,10 +17,20 @@ const COLUMNS = [
 
 export function jobList(query) {
   const none = () =>
-    empty("No jobs yet", link("Create one", "/new-job"), " here, or declare one with ", h("code", '@tasks.job(every="15m")'), ".");
-  return keepLive(h("div.stack"), () => get("/jobs", query), ({ items, next }) => [
-    heading("Jobs", { actions: h("a.button.primary", { href: "#/new-job" }, "New job") }),
-    h("div.card", items.length ? table(items, (job) => job.name, COLUMNS) : none()),
-    pager("/jobs", query, next, ["First page", "Next page"]),
-  ]);
+    empty(
+      "No jobs yet",
+      link("Create one", "/new-job"),
+      " here, or declare one with ",
+      h("code", '@tasks.job(every="15m")'),
+      ".",
+    );
+  return keepLive(
+    h("div.stack"),
+    () => get("/jobs", query),
+    ({ items, next }) => [
+      heading("Jobs", { actions: h("a.button.primary", { href: "#/new-job" }, "New job") }),
+      h("div.card", items.length ? table(items, (job) => job.name, COLUMNS) : none()),
+      pager("/jobs", query, next, ["First page", "Next page"]),
+    ],
+  );
 }

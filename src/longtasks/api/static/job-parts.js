@@ -5,6 +5,9 @@ import { path, post } from "./api.js";
 import { h } from "./dom.js";
 import { badge, nothing, when } from "./parts.js";
 
+export const MISSED = { once: "Run once", all: "Run each of them", skip: "Skip them" };
+export const OVERLAP = { skip: "Skip the new run", wait: "Let it wait", allow: "Run both" };
+
 export const jobRoute = (job) => path`/jobs/${job.name}`;
 
 export function jobBadge(job) {
@@ -21,8 +24,14 @@ export const nextRun = (job) =>
 /** The latest outcomes, oldest on the left. */
 export function strip({ recent }) {
   if (!recent.length) return nothing();
-  const marks = recent.toReversed().map((status) => h("span", { "data-status": status, title: status }));
-  return h("span.strip", { role: "img", "aria-label": `Newest first: ${recent.join(", ")}` }, marks);
+  const marks = recent
+    .toReversed()
+    .map((status) => h("span", { "data-status": status, title: status }));
+  return h(
+    "span.strip",
+    { role: "img", "aria-label": `Newest first: ${recent.join(", ")}` },
+    marks,
+  );
 }
 
 export function jobActions(job) {

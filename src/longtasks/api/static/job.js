@@ -4,9 +4,21 @@ import { deleteAction } from "./actions.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { count, duration, moment } from "./format.js";
-import { jobActions, jobBadge, jobRoute, nextRun, strip } from "./job-parts.js";
+import { MISSED, OVERLAP, jobActions, jobBadge, jobRoute, nextRun, strip } from "./job-parts.js";
 import { keepLive } from "./live.js";
-import { badge, buttonLink, card, empty, facts, heading, link, missing, pager, table, when } from "./parts.js";
+import {
+  badge,
+  buttonLink,
+  card,
+  empty,
+  facts,
+  heading,
+  link,
+  missing,
+  pager,
+  table,
+  when,
+} from "./parts.js";
 import { taskLink } from "./task-table.js";
 import { valueOf } from "./value.js";
 
@@ -26,15 +38,25 @@ export function jobView(query, name) {
     h(
       "div.columns",
       { key: "columns" },
-      h("div.stack", card("Runs", runTable(runs.items), strip(job)), pager(route, query, runs.next)),
+      h(
+        "div.stack",
+        card("Runs", runTable(runs.items), strip(job)),
+        pager(route, query, runs.next),
+      ),
       h(
         "div.stack",
         card("Details", details(job)),
-        Object.keys(job.args).length > 0 && card("Arguments", valueOf(job.args, "Arguments", route)),
+        Object.keys(job.args).length > 0 &&
+          card("Arguments", valueOf(job.args, "Arguments", route)),
       ),
     ),
   ];
-  return keepLive(h("div.stack"), load, render, missing("No such job", link("See all jobs", "/jobs")));
+  return keepLive(
+    h("div.stack"),
+    load,
+    render,
+    missing("No such job", link("See all jobs", "/jobs")),
+  );
 }
 
 function remove(job) {
@@ -45,9 +67,22 @@ function remove(job) {
 
 function notice(job) {
   const say = (status, ...words) => h("p.notice", { "data-status": status }, words);
-  if (job.orphaned) return say("paused", "No live worker declares this job, so it does not run. Start one that does, or delete the job.");
-  if (job.paused) return say("paused", job.paused_reason, " It does not run on its schedule until you resume it.");
-  return job.consecutive_failures > 0 && job.last_error && say("failed", `The last run failed: ${job.last_error.message}`);
+  if (job.orphaned)
+    return say(
+      "paused",
+      "No live worker declares this job, so it does not run. Start one that does, or delete the job.",
+    );
+  if (job.paused)
+    return say(
+      "paused",
+      job.paused_reason,
+      " It does not run on its schedule until you resume it.",
+    );
+  return (
+    job.consecutive_failures > 0 &&
+    job.last_error &&
+    say("failed", `The last run failed: ${job.last_error.message}`)
+  );
 }
 
 function runTable(runs) {
@@ -71,8 +106,8 @@ function details(job) {
     "Failed in a row": job.consecutive_failures || null,
     Ends: job.end_at && moment(job.end_at),
     "Counts from": !bySchedule && `The last ${job.count_from}`,
-    "Missed runs": bySchedule && job.missed,
-    Overlap: bySchedule && job.overlap,
+    "Missed runs": bySchedule && MISSED[job.missed],
+    "On overlap": bySchedule && OVERLAP[job.overlap],
     Serial: job.serial && "Yes",
     Timeout: job.timeout && duration(job.timeout),
     Retries: job.retries,

@@ -23,6 +23,7 @@ export function keepLive(region, load, render, missing) {
         if (isCurrent()) update(region, missing(error));
       }
     });
+  region?.classList.add("live");
   refresh();
   return region;
 }

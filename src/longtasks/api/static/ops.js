@@ -39,7 +39,12 @@ async function open(route, query) {
     return await view(query, ...names);
   } catch (error) {
     const reload = h("a", { href: location.hash, onclick: () => location.reload() }, "Try again");
-    return h("div.stack", missing("This page cannot be shown", [reload, ", or go to the ", link("overview", "/"), "."])(error));
+    return h(
+      "div.stack",
+      missing("This page cannot be shown", [reload, ", or go to the ", link("overview", "/"), "."])(
+        error,
+      ),
+    );
   }
 }
 

@@ -14,7 +14,8 @@ export function href(route, query = {}) {
 
 export const link = (text, route, query) => h("a", { href: href(route, query) }, text);
 export const buttonLink = (text, route, query) => h("a.button", { href: href(route, query) }, text);
-export const badge = (status, text = capital(status)) => h("span.badge", { "data-status": status }, text);
+export const badge = (status, text = capital(status)) =>
+  h("span.badge", { "data-status": status }, text);
 export const nothing = () => h("span.muted", "–");
 export const when = (time) =>
   time ? h("time", { datetime: time, title: moment(time) }, relative(time)) : nothing();
@@ -51,7 +52,10 @@ export function table(rows, keyOf, columns) {
 /** A list of labelled values, without those that are absent. */
 export function facts(values) {
   const given = Object.entries(values).filter(([, value]) => value || value === 0);
-  return h("dl.facts", given.map(([name, value]) => h("div", { key: name }, h("dt", name), h("dd", [value]))));
+  return h(
+    "dl.facts",
+    given.map(([name, value]) => h("div", { key: name }, h("dt", name), h("dd", [value]))),
+  );
 }
 
 export function pager(route, query, next, [first, further] = ["Newest", "Older"]) {
@@ -66,4 +70,5 @@ export function pager(route, query, next, [first, further] = ["Newest", "Older"]
 }
 
 /** Text as it is, in a box that the keyboard can scroll. */
-export const verbatim = (text, label) => h("pre", { tabindex: 0, role: "group", "aria-label": label }, text);
+export const verbatim = (text, label) =>
+  h("pre", { tabindex: 0, role: "group", "aria-label": label }, text);

@@ -5,8 +5,15 @@ import { h } from "./dom.js";
 import { json, moment, relative } from "./format.js";
 import { field, input, select, typed } from "./forms.js";
 
-const KINDS = [["every", "At an interval"], ["cron", "By a cron line"]];
-const COUNT_FROM = [["schedule", "The schedule"], ["finish", "The last finish"], ["success", "The last success"]];
+const KINDS = [
+  ["every", "At an interval"],
+  ["cron", "By a cron line"],
+];
+const COUNT_FROM = [
+  ["schedule", "The schedule"],
+  ["finish", "The last finish"],
+  ["success", "The last success"],
+];
 
 export function scheduleFields(job) {
   const kind = select(KINDS, job?.cron ? "cron" : "every");
@@ -17,7 +24,9 @@ export function scheduleFields(job) {
   const start = input({ value: job?.start_at });
   const end = input({ value: job?.end_at });
   const preview = h("div.preview", { role: "status", "aria-label": "Next times" });
-  const zones = ["UTC", ...Intl.supportedValuesOf("timeZone")].map((value) => h("option", { value }));
+  const zones = ["UTC", ...Intl.supportedValuesOf("timeZone")].map((value) =>
+    h("option", { value }),
+  );
   const element = h(
     "fieldset",
     { oninput: changed },
@@ -52,7 +61,11 @@ export function scheduleFields(job) {
   let timer;
 
   function changed() {
-    for (const [control, belongsTo] of [[every, "every"], [countFrom, "every"], [cron, "cron"]]) {
+    for (const [control, belongsTo] of [
+      [every, "every"],
+      [countFrom, "every"],
+      [cron, "cron"],
+    ]) {
       control.parentElement.hidden = kind.value !== belongsTo;
       control.required = kind.value === belongsTo;
     }
@@ -69,11 +82,13 @@ export function scheduleFields(job) {
 }
 
 async function nextTimes({ count_from, ...timing }) {
-  if (!timing.every && !timing.cron) return [h("p.muted", "Type a schedule to see its next times.")];
+  if (!timing.every && !timing.cron)
+    return [h("p.muted", "Type a schedule to see its next times.")];
   try {
     const { times } = await post("/jobs/preview", timing);
     if (!times.length) return [h("p.bad", "This schedule has no more times. Move its end.")];
-    const item = (time) => h("li", moment(time, timing.timezone), " ", h("span.muted", relative(time)));
+    const item = (time) =>
+      h("li", moment(time, timing.timezone), " ", h("span.muted", relative(time)));
     const title = count_from === "schedule" ? "Next times" : "Next times, at the earliest";
     return [h("strong", title), h("ol", times.map(item))];
   } catch (error) {

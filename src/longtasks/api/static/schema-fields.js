@@ -25,7 +25,10 @@ export const needsFiles = ({ args_schema: { required = [], properties } }) =>
 
 /** A control, and a function that reads it: undefined for a blank. */
 function control(schema, value, required) {
-  const made = (element, read) => [element, () => (element.value ? read(element.value) : undefined)];
+  const made = (element, read) => [
+    element,
+    () => (element.value ? read(element.value) : undefined),
+  ];
   const placeholder = schema.default === undefined ? null : words(schema.default);
   if (takesFiles(schema)) {
     const picker = h("input", { type: "file", required, multiple: schema.type === "array" });
@@ -43,7 +46,8 @@ function control(schema, value, required) {
   const common = { required, placeholder, value: value == null ? null : words(value) };
   if (schema.type === "integer" || schema.type === "number") {
     const step = schema.type === "integer" ? 1 : "any";
-    const box = input({ ...common, type: "number", step, min: schema.minimum, max: schema.maximum });
+    const [min, max] = [schema.minimum, schema.maximum].map(json);
+    const box = input({ ...common, type: "number", step, min, max });
     return made(box, (text) => (/^-?[1-9]\d*$/.test(text) ? parseJson(text) : Number(text)));
   }
   // A single-line input would drop the line breaks of a stored value.
@@ -52,12 +56,18 @@ function control(schema, value, required) {
   }
   if (schema.type === "string") {
     const example = placeholder ?? EXAMPLES[schema.format];
-    return made(input({ ...common, type: INPUT_TYPES[schema.format], placeholder: example }), String);
+    return made(
+      input({ ...common, type: INPUT_TYPES[schema.format], placeholder: example }),
+      String,
+    );
   }
   const example = placeholder ?? { array: "[]", object: "{}" }[schema.type];
-  const area = h("textarea", { required, rows: 3, spellcheck: "false", placeholder: example }, [json(value)]);
+  const area = h("textarea", { required, rows: 3, spellcheck: "false", placeholder: example }, [
+    json(value),
+  ]);
   // With no one type, as for a Decimal or `Any`, what is not JSON is taken as text.
-  const lenient = (text) => (schema.type || /^\s*[[{"]/.test(text) || isJson(text) ? parseJson(text) : text);
+  const lenient = (text) =>
+    schema.type || /^\s*[[{"]/.test(text) || isJson(text) ? parseJson(text) : text;
   return made(area, lenient);
 }
 
@@ -102,6 +112,7 @@ export function schemaFields(root, { values = {}, files = false } = {}) {
       }
     });
   }
-  const read = () => Object.fromEntries(readers.map((one) => one()).filter(([, value]) => value !== undefined));
+  const read = () =>
+    Object.fromEntries(readers.map((one) => one()).filter(([, value]) => value !== undefined));
   return { fields: fields.length ? fields : h("p.muted", "It takes no arguments."), read };
 }

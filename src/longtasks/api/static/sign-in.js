@@ -7,7 +7,10 @@ const refusal = document.querySelector("#refusal");
 
 form.onsubmit = async (event) => {
   event.preventDefault();
-  const token = form.querySelector("input").value.trim().replace(/^Bearer\s+/i, "");
+  const token = form
+    .querySelector("input")
+    .value.trim()
+    .replace(/^Bearer\s+/i, "");
   try {
     // A header holds bytes, and the server compares them with the token's UTF-8.
     const bytes = String.fromCharCode(...new TextEncoder().encode(token));
@@ -16,7 +19,9 @@ form.onsubmit = async (event) => {
     location.replace(new URL(url).search + location.hash);
   } catch (error) {
     const wrong = [401, 403].includes(error.status);
-    refusal.textContent = wrong ? "That is not an admin's token. Check it, and try again." : error.message;
+    refusal.textContent = wrong
+      ? "That is not an admin's token. Check it, and try again."
+      : error.message;
     refusal.hidden = false;
   }
 };

@@ -9,14 +9,19 @@ import { noTypes, typePicker } from "./type-picker.js";
 
 export async function startForm(query) {
   const { items: types } = await get("/ops/task-types");
-  return h("div.stack.narrow", heading("Start a task"), types.length ? build(types, query) : noTypes());
+  return h(
+    "div.stack.narrow",
+    heading("Start a task"),
+    types.length ? build(types, query) : noTypes(),
+  );
 }
 
 function build(types, query) {
   const picker = typePicker(types, {
     chosen: query.get("name"),
     uploads: (type) => type.exposed,
-    whyNot: "This type needs a file, and only a type with expose=True takes uploads. Start it from Python.",
+    whyNot:
+      "This type needs a file, and only a type with expose=True takes uploads. Start it from Python.",
   });
   const options = {
     delay: input({ placeholder: "10m" }),
@@ -35,13 +40,20 @@ function build(types, query) {
   );
   return form([picker.element, more], h("button.primary", "Start"), async () => {
     const given = Object.entries(options).map(([name, control]) => [name, typed(control)]);
-    const { id } = await start(picker.read(), given.filter(([, value]) => value !== null));
+    const { id } = await start(
+      picker.read(),
+      given.filter(([, value]) => value !== null),
+    );
     location.hash = path`/tasks/${id}`;
   });
 }
 
 async function start({ name, args }, options) {
-  if (!Object.values(args).flat().some((value) => value instanceof File)) {
+  if (
+    !Object.values(args)
+      .flat()
+      .some((value) => value instanceof File)
+  ) {
     return post("/tasks", { name, args, ...Object.fromEntries(options) });
   }
   // Only the clients' route takes uploads, and it has no options.

@@ -5,7 +5,7 @@ import { get, post } from "./api.js";
 import { h, update } from "./dom.js";
 import { capital, count, number } from "./format.js";
 import { keepLive } from "./live.js";
-import { STATUSES, empty, heading, href, link, missing, pager } from "./parts.js";
+import { STATUSES, empty, heading, href, link, pager } from "./parts.js";
 import { taskTable } from "./task-table.js";
 
 const FILTERS = { name: "Type", queue: "Queue", owner: "Owner", job: "Job", parent: "Parent id" };
@@ -16,34 +16,56 @@ export function taskList(query) {
   const statuses = query.getAll("status");
   const suggestions = h("div", { hidden: true });
   const bulk = h("div.actions");
+  // There before the first answer, so that the tab that was just pressed can have the focus back.
+  const tabBar = h("nav.tabs", { "aria-label": "Status" }, tabs(match, statuses));
   const load = () => Promise.all([get("/tasks", query), get("/ops/stats")]);
 
   function render([page, stats]) {
     const counts = countsOf(match, stats);
-    const choices = (id, names) => h("datalist", { id }, names.map((value) => h("option", { value })));
+    const choices = (id, names) =>
+      h(
+        "datalist",
+        { id },
+        names.map((value) => h("option", { value })),
+      );
     update(suggestions, [
       choices("known-name", Object.keys(stats.types)),
-      choices("known-queue", stats.queues.map((queue) => queue.name)),
+      choices(
+        "known-queue",
+        stats.queues.map((queue) => queue.name),
+      ),
     ]);
+    update(tabBar, tabs(match, statuses, counts));
     update(bulk, [
-      forAll("Retry", statuses.length ? ["failed", "canceled"] : ["failed"], match, statuses, counts),
+      forAll(
+        "Retry",
+        statuses.length ? ["failed", "canceled"] : ["failed"],
+        match,
+        statuses,
+        counts,
+      ),
       forAll("Cancel", ["scheduled", "queued", "running"], match, statuses, counts),
     ]);
     const none = query.size
-      ? empty("No tasks match", link("Clear the filters", "/tasks"), " to see them all. Finished tasks also expire.")
+      ? empty(
+          "No tasks match",
+          link("Clear the filters", "/tasks"),
+          " to see them all. Finished tasks also expire.",
+        )
       : empty("No tasks yet", link("Start a task", "/start"), " to see it here.");
     return [
-      tabs(match, statuses, counts),
       h("div.card", page.items.length ? taskTable(page.items) : none),
       pager("/tasks", query, page.next),
     ];
   }
 
-  const refused = (error) => missing("", link("Clear the filters", "/tasks"))(error)[1];
+  const refused = (error) =>
+    h("div.card", empty(error.message, link("Clear the filters", "/tasks")));
   return h(
     "div.stack",
     heading("Tasks", { actions: bulk }),
     filterForm(match, statuses),
+    tabBar,
     keepLive(h("div.stack"), load, render, refused),
     suggestions,
   );
@@ -65,9 +87,15 @@ function tabs(match, statuses, counts) {
       href: href("/tasks", { status, ...match }),
       "aria-current": current && "true",
     };
-    return h("a", attributes, capital(status || "all"), " ", status && counts && h("span", number(counts[status])));
+    return h(
+      "a",
+      attributes,
+      capital(status || "all"),
+      " ",
+      status && counts && h("span", number(counts[status])),
+    );
   };
-  return h("nav.tabs", { key: "tabs", "aria-label": "Status" }, ["", ...STATUSES].map(tab));
+  return ["", ...STATUSES].map(tab);
 }
 
 function filterForm(match, statuses) {
@@ -85,7 +113,10 @@ function filterForm(match, statuses) {
   function onsubmit(event) {
     event.preventDefault();
     const typed = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
-    location.hash = href("/tasks", new URLSearchParams([...statuses.map((s) => ["status", s]), ...typed]));
+    location.hash = href(
+      "/tasks",
+      new URLSearchParams([...statuses.map((s) => ["status", s]), ...typed]),
+    );
   }
   return h(
     "form.filters",
@@ -101,7 +132,9 @@ function forAll(verb, possible, match, statuses, counts) {
   const known = counts && status.reduce((sum, one) => sum + counts[one], 0);
   if (!status.length || known === 0) return null;
   const kinds = new Intl.ListFormat("en", { type: "disjunction" }).format(status);
-  const filters = Object.entries(match).map(([name, value]) => `${FILTERS[name].toLowerCase()} “${value}”`);
+  const filters = Object.entries(match).map(
+    ([name, value]) => `${FILTERS[name].toLowerCase()} “${value}”`,
+  );
   const confirm = {
     question: `${verb} ${known ? count(known, "task") : "all tasks that match"}?`,
     detail: `This covers every ${kinds} task${filters.length ? ` with ${filters.join(" and ")}` : ""}, on every page.`,

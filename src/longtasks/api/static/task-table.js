@@ -32,14 +32,22 @@ export function progressBar({ progress }) {
 
 function state(task) {
   if (task.status === "running") return progressBar(task);
-  if (task.status === "failed") return h("span.clipped.bad", { title: task.error.message }, task.error.message);
+  if (task.status === "failed")
+    return h("span.clipped.bad", { title: task.error.message }, task.error.message);
   if (task.status !== "scheduled") return null;
   return h("span.muted", task.attempts ? "Tries again " : "Starts ", when(task.run_at));
 }
 
 function name(task) {
-  const notes = [task.title && task.name, shortId(task.id), task.attempts > 1 && `attempt ${task.attempts}`];
-  return [taskLink(task.id, task.title ?? task.name), h("small", notes.filter(Boolean).join(" · "))];
+  const notes = [
+    task.title && task.name,
+    shortId(task.id),
+    task.attempts > 1 && `attempt ${task.attempts}`,
+  ];
+  return [
+    taskLink(task.id, task.title ?? task.name),
+    h("small", notes.filter(Boolean).join(" · ")),
+  ];
 }
 
 export const taskTable = (tasks) =>

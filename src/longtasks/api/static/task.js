@@ -29,21 +29,34 @@ export function taskView(_, id) {
       actions: [taskAction(task), task.finished_at && remove(route)],
     }),
     task.status === "running" && h("div.card.body", { key: "progress" }, progressBar(task)),
-    task.error && h("p.notice", { key: "error", "data-status": task.status }, h("code", task.error.code), task.error.message),
+    task.error &&
+      h(
+        "p.notice",
+        { key: "error", "data-status": task.status },
+        h("code", task.error.code),
+        task.error.message,
+      ),
     h(
       "div.columns",
       { key: "columns" },
       h(
         "div.stack",
-        card("Arguments", valueOf(task.args, "Arguments", route)),
-        task.status === "succeeded" && card("Result", valueOf(task.result, "Result", `${route}/result`)),
+        Object.keys(task.args).length > 0 &&
+          card("Arguments", valueOf(task.args, "Arguments", route)),
+        task.status === "succeeded" &&
+          card("Result", valueOf(task.result, "Result", `${route}/result`)),
         card("Attempts", timeline(task, attempts.items)),
       ),
       card("Details", details(task)),
     ),
     children && card("Children", taskTable(children.items), family(task)),
   ];
-  return keepLive(h("div.stack"), load, render, missing("No such task", link("See all tasks", "/tasks")));
+  return keepLive(
+    h("div.stack"),
+    load,
+    render,
+    missing("No such task", link("See all tasks", "/tasks")),
+  );
 }
 
 function remove(route) {
@@ -73,26 +86,49 @@ function details(task) {
 
 function family({ id, children }) {
   const ended = ["succeeded", "failed", "canceled"].filter((status) => children[status]);
-  const part = (status) => link(`${number(children[status])} ${status}`, "/tasks", { parent: id, status });
-  return h("p.legend", ended.map(part), link(`All ${number(children.total)}`, "/tasks", { parent: id }));
+  const part = (status) =>
+    link(`${number(children[status])} ${status}`, "/tasks", { parent: id, status });
+  return h(
+    "p.legend",
+    ended.map(part),
+    link(`All ${number(children.total)}`, "/tasks", { parent: id }),
+  );
 }
 
 function timeline(task, attempts) {
   if (attempts.length) return h("ol.timeline", attempts.toReversed().map(attempt));
   if (task.finished_at) return empty("It never started");
-  if (task.status === "scheduled") return empty("Not started yet", "It is due ", when(task.run_at), ".");
-  const advice = ["If it stays queued, see in the ", link("overview", "/"), " that its queue is not paused and a worker has room."];
+  if (task.status === "scheduled")
+    return empty("Not started yet", "It is due ", when(task.run_at), ".");
+  const advice = [
+    "If it stays queued, see in the ",
+    link("overview", "/"),
+    " that its queue is not paused and a worker has room.",
+  ];
   return empty("Not started yet", advice);
 }
 
-function attempt({ number, outcome, worker, started_at, finished_at, error, traceback, log }, index) {
+function attempt(
+  { number, outcome, worker, started_at, finished_at, error, traceback, log },
+  index,
+) {
   const took = started_at && ` · ${duration(secondsBetween(started_at, finished_at))}`;
   const block = (title, text) =>
-    text && h("details", { key: title, open: index === 0 }, h("summary", title), verbatim(text, `${title} of attempt ${number}`));
+    text &&
+    h(
+      "details",
+      { key: title, open: index === 0 },
+      h("summary", title),
+      verbatim(text, `${title} of attempt ${number}`),
+    );
   return h(
     "li",
     { key: number, "data-status": outcome },
-    h("div.name", h("h3", `Attempt ${number}`), badge(outcome, outcome === "retry" ? "Asked to retry" : capital(outcome))),
+    h(
+      "div.name",
+      h("h3", `Attempt ${number}`),
+      badge(outcome, outcome === "retry" ? "Asked to retry" : capital(outcome)),
+    ),
     h("small", when(started_at), took, worker && ` · worker ${worker}`),
     error && h("p", error.message),
     block("Log", log.join("\n")),

@@ -21,7 +21,8 @@ const download = (file) =>
 export function valueOf(value, label, whole) {
   if (isFile(value)) return h("div.body", download(value));
   const text = json(value);
-  const inside = typeof value === "object" && text.length < LONGEST ? Object.values(value ?? {}) : [];
+  const inside =
+    typeof value === "object" && text.length < LONGEST ? Object.values(value ?? {}) : [];
   const files = inside.flat().filter(isFile);
   const cut = `This is the first ${number(LONGEST)} of ${number(text.length)} characters. `;
   return h(
