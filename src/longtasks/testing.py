@@ -117,6 +117,8 @@ class Kit:
             wait = min(times, default=float("inf")) - store.now()
             if wait > 0 and store.skew >= goal:
                 return await self._runtime.upkeep.prune()
+            if store.skew + wait < goal:  # or the nudges of a chain of waits would add up past it
+                goal += _NUDGE
             store.skew = min(store.skew + max(wait, 0) + _NUDGE, goal)
 
     async def _settle(self) -> None:
