@@ -86,7 +86,8 @@ async def _with_earlier_work(turn: Turn, claims: list[Claim]) -> list[Claim]:
     ]
 
 
-_NEXT_DUE = "SELECT min(run_at) FROM longtasks_tasks WHERE status = 'scheduled'"
+# Not min(), which PostgreSQL plans as a scan if the table was small at the time.
+_NEXT_DUE = "SELECT run_at FROM longtasks_tasks WHERE status = 'scheduled' ORDER BY run_at LIMIT 1"
 _DUE = f"""SELECT {ROW} FROM longtasks_tasks WHERE status = 'scheduled' AND run_at <= :now
     ORDER BY run_at LIMIT 1000 {SKIP_LOCKED}"""
 
@@ -96,7 +97,7 @@ async def queue_due(turn: Turn) -> float | None:
     sql = f"UPDATE longtasks_tasks SET status = 'queued' WHERE {rows_in(_DUE)}"
     await turn.rows(sql, now=turn.now)
     turn.news.update(("task", "work"))
-    return (await turn.rows(_NEXT_DUE))[0][0]  # type: ignore[no-any-return]
+    return (await turn.rows(f"SELECT ({_NEXT_DUE})"))[0][0]  # type: ignore[no-any-return]
 
 
 class Outlook(NamedTuple):

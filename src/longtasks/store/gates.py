@@ -92,13 +92,14 @@ _UNPARK = f"""
 UPDATE longtasks_tasks SET hold = {READY}
 WHERE {rows_in(f"SELECT t.{ROW} FROM {batch('lane text')} {_FIRST_PARKED}")} RETURNING 1
 """
+_FIRST_LANE = (
+    f"SELECT lane FROM longtasks_tasks WHERE hold = {PARKED} AND {{}} ORDER BY lane LIMIT 1"
+)
 _PARKED_LANES = f"""
-WITH RECURSIVE lanes (lane) AS (
-    SELECT min(lane) FROM longtasks_tasks WHERE hold = {PARKED} AND lane >= :start
-    UNION ALL
-    SELECT (SELECT min(lane) FROM longtasks_tasks t WHERE hold = {PARKED} AND t.lane > lanes.lane)
-    FROM lanes WHERE lane IS NOT NULL
-) SELECT lane FROM lanes WHERE lane IS NOT NULL LIMIT {LANES_AT_ONCE}
+WITH RECURSIVE lanes (found) AS (
+    SELECT ({_FIRST_LANE.format("lane >= :start")})
+    UNION ALL SELECT ({_FIRST_LANE.format("lane > found")}) FROM lanes WHERE found IS NOT NULL
+) SELECT found FROM lanes WHERE found IS NOT NULL LIMIT {LANES_AT_ONCE}
 """
 
 

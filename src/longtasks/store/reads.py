@@ -71,36 +71,54 @@ async def changed(
     return [((row[0], row[1]), TaskRow._make(row[2:]) if row[2] else None) for row in rows]
 
 
+# These two match a column by a range, and keep it in the ORDER BY. Given a plain "=", PostgreSQL
+# may walk the primary key instead, which reads the whole table when few rows match.
+
+
+def newest_with(column: str, value: str, before: str = ":before") -> tuple[str, str]:
+    """A condition and an order."""
+    where = f"{column} >= {value} AND ({column}, id) < ({value}, {before})"
+    return where, f"{column} DESC, id DESC"
+
+
+def oldest_with(column: str, value: str) -> tuple[str, str]:
+    return f"{column} BETWEEN {value} AND {value}", f"{column}, id"
+
+
 # A queue belongs to a type, and only a deploy changes it. So a group's two ends tell if it matters.
-_QUEUE_AT_END = f"""(SELECT queue FROM longtasks_tasks
-    WHERE {LISTED} AND name = c.name AND status = c.status ORDER BY id {{}} LIMIT 1)""".format
-_USES_QUEUE = f"HAVING :queue IN ({_QUEUE_AT_END('ASC')}, {_QUEUE_AT_END('DESC')})"
+_QUEUES_AT_ENDS = ", ".join(
+    f"(SELECT queue FROM longtasks_tasks WHERE {LISTED} AND name = c.name AND {where} "
+    f"ORDER BY {order} LIMIT 1)"
+    for where, order in (
+        newest_with("status", "c.status", "'~'"),
+        oldest_with("status", "c.status"),
+    )
+)
 
 
 async def page(turn: Turn, match: TaskFilter, before: str | None, limit: int) -> list[TaskRow]:
     """Newest first, without arguments or results."""
     given = match.model_dump(exclude_defaults=True)
-
-    def conditions(table: str, *fields: str) -> str:
-        tests = (among(f) if f == "status" else f"= :{f}" for f in fields if f in given)
-        names = (f for f in fields if f in given)
-        return "".join(f" AND {table}{f} {test}" for f, test in zip(names, tests, strict=True))
-
-    if given and not given.keys() & {"parent", "job", "owner"}:
+    tests = {f: f" AND {f} {among(f) if f == 'status' else f'= :{f}'}" for f in given}
+    live = LIVE.replace("t.", "")
+    indexed = next((field for field in ("parent", "job", "owner") if field in given), None)
+    if given and not indexed:
         # The newest of each type and status, merged: the cost does not grow with the table.
-        where = f"""{LISTED} AND name = b.name AND status = b.status AND id < :before
-            AND {LIVE.replace("t.", "")}{conditions("", "queue")}"""
-        source = f"""(SELECT name, status FROM longtasks_counts c
-            WHERE true{conditions("", "name", "status")} GROUP BY name, status
-            {_USES_QUEUE if match.queue else ""}) b
-            {first_of_each(where, "id DESC", ":limit")} {_REPORT}"""
+        groups = f"""SELECT name, status FROM longtasks_counts c
+            WHERE true{tests.pop("name", "")}{tests.pop("status", "")} GROUP BY name, status
+            {f"HAVING :queue IN ({_QUEUES_AT_ENDS})" if tests else ""}"""
+        where, order = newest_with("status", "b.status")
+        where = f"{LISTED} AND name = b.name AND {where}"
     else:
-        source = f"""longtasks_tasks t {_REPORT}
-            WHERE t.id < :before AND {LIVE}{conditions("t.", *TaskFilter.model_fields)}"""
-    select = f"SELECT {_columns(result=False, args=False)} FROM {source} ORDER BY t.id DESC"
-    rows = await turn.rows(
-        f"{select} LIMIT :limit", **given, before=before or "~", limit=limit, now=turn.now
-    )
+        groups = "SELECT 1"
+        where, order = (
+            newest_with(indexed, f":{indexed}") if indexed else ("id < :before", "id DESC")
+        )
+        tests.pop(indexed or "", None)
+    newest = first_of_each(f"{where} AND {live}{''.join(tests.values())}", order, ":limit")
+    sql = f"""SELECT {_columns(result=False, args=False)} FROM ({groups}) b {newest} {_REPORT}
+        ORDER BY t.id DESC LIMIT :limit"""
+    rows = await turn.rows(sql, **given, before=before or "~", limit=limit, now=turn.now)
     return [TaskRow._make(row) for row in rows]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .reads import LISTED
+from .reads import LISTED, oldest_with
 from .sql import Turn, first_of_each
 
 
@@ -18,9 +18,10 @@ _COUNTS = """
 SELECT name, status, CAST(sum(present) AS bigint), CAST(sum(entered) AS bigint)
 FROM longtasks_counts GROUP BY name, status
 """
+_QUEUED, _BY_AGE = oldest_with("status", "'queued'")
 _OLDEST = f"""
 SELECT t.name, t.queue, t.run_at FROM (SELECT DISTINCT name FROM longtasks_counts) b
-{first_of_each(f"{LISTED} AND name = b.name AND status = 'queued'", "id", "1")}
+{first_of_each(f"{LISTED} AND name = b.name AND {_QUEUED}", _BY_AGE, "1")}
 """
 _TOTAL = "CAST(coalesce(sum(entered) FILTER (WHERE status = '{}'), 0) AS bigint)".format
 _SAMPLE = f"""
