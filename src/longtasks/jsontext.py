@@ -21,6 +21,8 @@ from .errors import InvalidInput, TooLarge
 MAX_DEPTH = 100
 CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 ANY: TypeAdapter[Any] = TypeAdapter(Any, config=CONFIG)
+# A second line holds what the caller gave, or the values by their fields' own names.
+GIVEN, FIELDS = '\n{"given":', '\n{"fields":'
 _LONG_NUMBER = re.compile(rb"[\d.]{16}")
 _SECRETS = (Secret, SecretStr, SecretBytes)
 _LISTS = (list, tuple, set, frozenset, deque)
@@ -91,6 +93,16 @@ def shown(stored: str) -> str:
     return stored.partition("\n")[0]
 
 
+def read(adapter: TypeAdapter[Any], stored: str, shelf: object) -> Any:
+    context = {"shelf": shelf}
+    if "\n" not in stored:
+        return adapter.validate_json(stored, context=context)
+    if given := stored.partition(GIVEN)[2]:
+        return adapter.validate_json(given[:-1], context=context)
+    fields = stored.partition(FIELDS)[2]
+    return adapter.validate_json(fields[:-1], context=context, by_name=True, by_alias=False)
+
+
 def _inspect(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
@@ -138,6 +150,15 @@ def clean(text: str, longest: int) -> str:
 def digest(*parts: Any) -> str:
     """The same for equal values in every process, whatever the order of dicts and sets."""
     return hashlib.blake2b(_canonical(parts).encode(), digest_size=16).hexdigest()
+
+
+def steady(one: Any, other: Any) -> Any:
+    """`one`, less what came out differently when the same input was validated again."""
+    if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
+        return {key: steady(value, other[key]) for key, value in one.items()}
+    if isinstance(one, (list, tuple)) and isinstance(other, (list, tuple)):
+        return list(map(steady, one, other)) if len(one) == len(other) else one
+    return one if isinstance(one, (dict, set, frozenset)) or one == other else None
 
 
 def _canonical(value: Any) -> str:

@@ -18,6 +18,7 @@ from pydantic import (
     with_config,
 )
 from pydantic.fields import FieldInfo
+from pydantic_core import SchemaValidator, from_json
 from typing_extensions import TypedDict
 
 from . import jsontext
@@ -25,9 +26,10 @@ from .context import Context
 from .dependencies import Dependencies, is_dependency
 from .errors import ConfigError, InvalidInput, explain, show
 from .files import File
+from .jsontext import FIELDS, GIVEN
 
 _MASK = '"**********"'  # how Pydantic writes a secret
-_GIVEN, _FIELDS = '\n{"given":', '\n{"fields":'  # how a second line starts: see `jsontext`
+_COLLECTIONS = ("list", "tuple", "set", "frozenset", "deque", "dict")
 _LINE_ENDS = b"\r\n"
 _Upload = Annotated[str, WithJsonSchema({"type": "string", "format": "binary"})]
 
@@ -55,6 +57,17 @@ def _nodes(schema: Any) -> Iterator[dict[str, Any]]:
     if isinstance(schema, (list, tuple)):
         for part in schema:
             yield from _nodes(part)
+
+
+def _failing_fast(schema: Any) -> Any:
+    if isinstance(schema, (list, tuple)):
+        return type(schema)(map(_failing_fast, schema))
+    if not isinstance(schema, dict):
+        return schema
+    kind = schema.get("type")
+    kept = ("default", "expected", "members", "metadata") if isinstance(kind, str) else ()
+    copy = {key: part if key in kept else _failing_fast(part) for key, part in schema.items()}
+    return copy | {"fail_fast": True} if kind in _COLLECTIONS else copy
 
 
 def _uses(adapter: TypeAdapter[Any], key: str) -> bool:
@@ -150,12 +163,17 @@ class Signature:
         """Takes Python values, or JSON text."""
         try:
             if isinstance(given, bytes):
-                return self._arguments.validate_json(self._digits_kept(given))
+                return self._checker.validate_json(self._digits_kept(given))  # type: ignore[no-any-return]
             if self.files and isinstance(given, Mapping):
                 given = {**given, **{n: _as_files(given[n]) for n in self.files if n in given}}
-            return self._arguments.validate_python(given, by_name=True)
+            return self._checker.validate_python(given, by_name=True)  # type: ignore[no-any-return]
         except ValidationError as error:
             raise self._refusal(error) from None
+
+    @cached_property
+    def _checker(self) -> SchemaValidator:
+        """Stops at a collection's first bad item: the errors of a 1 MB list could take 2 GB."""
+        return SchemaValidator(_failing_fast(self._arguments.core_schema), _use_prebuilt=False)
 
     def _digits_kept(self, text: bytes) -> bytes:
         return jsontext.quote_long_numbers(text) if self._takes_decimals else text
@@ -168,13 +186,11 @@ class Signature:
         # Secrets, aliases and validators that change a value each time do not survive being
         # written out, so the worker starts from the fields, or from what the caller gave.
         if isinstance(given, bytes):
-            return (
-                f"{text}{_GIVEN}{self._digits_kept(given).translate(None, _LINE_ENDS).decode()}}}"
-            )
+            return f"{text}{GIVEN}{self._digits_kept(given).translate(None, _LINE_ENDS).decode()}}}"
         uploaded = {name: values[name] for name in self.files if name in values}
         for start, value, adapter in (
-            (_FIELDS, values, self._arguments),
-            (_GIVEN, {**given, **uploaded}, jsontext.ANY),
+            (FIELDS, values, self._arguments),
+            (GIVEN, {**given, **uploaded}, jsontext.ANY),
         ):
             with contextlib.suppress(ValueError):
                 if self._gives(both := f"{text}{start}{jsontext.exact(value, adapter)}}}", values):
@@ -186,7 +202,7 @@ class Signature:
 
     def _gives(self, text: str, values: dict[str, Any]) -> bool:
         try:
-            again = _read(self._arguments, text, None)
+            again = jsontext.read(self._arguments, text, None)
             with contextlib.suppress(Exception):  # an array, say, has no plain equality
                 if again == values:
                     return True
@@ -211,17 +227,23 @@ class Signature:
         filled = {n: d for n, d in defaults.items() if not isinstance(d, FieldInfo)}
         identity = self._python(filled | values)
         if self._makes_defaults and given is not None:  # a new id or time is no other argument
-            return _steady(identity, self._python(filled | self.validate(given)))  # type: ignore[no-any-return]
+            return jsontext.steady(identity, self._python(filled | self.validate(given)))  # type: ignore[no-any-return]
         return identity
 
     def decode(self, text: str, shelf: object) -> dict[str, Any]:
         try:
-            return _read(self._arguments, text, shelf)  # type: ignore[no-any-return]
+            return jsontext.read(self._arguments, text, shelf)  # type: ignore[no-any-return]
         except ValidationError as error:
             raise self._refusal(error) from None
 
     def _refusal(self, error: ValidationError) -> InvalidInput:
-        reasons = explain(error.errors(), self.parameters)
+        errors: Any
+        if error.error_count() < 100:
+            errors = error.errors()
+        else:  # unknown names by the thousand: only the first few become Python objects
+            text = error.json(include_url=False, include_context=False, include_input=False)
+            errors = [{"input": ..., **e} for e in from_json(text[:5000], allow_partial=True)[:-1]]
+        reasons = explain(errors, self.parameters)
         return InvalidInput(f"Bad arguments for {self.name}. {reasons}")
 
     def encode_result(self, value: Any) -> str:
@@ -237,30 +259,11 @@ class Signature:
         text = jsontext.encode(checked, self._result)
         # An untyped result is read back as plain JSON, so what is shown is all there is to it.
         if self._shown_differs or (_MASK in text and self.returns is not Any):
-            return f"{text}{_FIELDS}{jsontext.exact(checked, self._result)}}}"
+            return f"{text}{FIELDS}{jsontext.exact(checked, self._result)}}}"
         return text
 
     def decode_result(self, text: str, shelf: object) -> Any:
-        return _read(self._result, text, shelf)
-
-
-def _read(adapter: TypeAdapter[Any], stored: str, shelf: object) -> Any:
-    context = {"shelf": shelf}
-    if "\n" not in stored:
-        return adapter.validate_json(stored, context=context)
-    if given := stored.partition(_GIVEN)[2]:
-        return adapter.validate_json(given[:-1], context=context)
-    fields = stored.partition(_FIELDS)[2]
-    return adapter.validate_json(fields[:-1], context=context, by_name=True, by_alias=False)
-
-
-def _steady(one: Any, other: Any) -> Any:
-    """`one`, less what came out differently when the same input was validated again."""
-    if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
-        return {key: _steady(value, other[key]) for key, value in one.items()}
-    if isinstance(one, (list, tuple)) and isinstance(other, (list, tuple)):
-        return list(map(_steady, one, other)) if len(one) == len(other) else one
-    return one if isinstance(one, (dict, set, frozenset)) or one == other else None
+        return jsontext.read(self._result, text, shelf)
 
 
 def _annotated(parameter: inspect.Parameter, task: str) -> inspect.Parameter:

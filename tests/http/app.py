@@ -5,12 +5,14 @@ import enum
 import hashlib
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import FastAPI
 from pydantic import BaseModel, Field
 
 from longtasks import Context, File, LongTasks, TaskError
+
+Few = Annotated[int, Field(ge=0, le=1000)]
 
 
 class Cabin(enum.StrEnum):
@@ -22,6 +24,10 @@ class Trip(BaseModel):
     origin: str = Field(max_length=20)
     day: date
     cabin: Cabin = Cabin.ECONOMY
+
+
+class Tour(BaseModel):
+    trips: list[Trip]
 
 
 async def appears(name):
@@ -42,6 +48,10 @@ def declare(tasks):
     @tasks.task(expose=True)
     async def plan(trip: Trip) -> list[Trip]:
         return [trip]
+
+    @tasks.task(expose=True)
+    async def count_trips(tour: Tour) -> int:
+        return len(tour.trips)
 
     @tasks.task(expose=True)
     async def gated(ctx: Context, gate: str = "open") -> str:
@@ -66,7 +76,7 @@ def declare(tasks):
         return "mended"
 
     @tasks.task(expose=True)
-    async def talk(ctx: Context, first: int, then: int) -> str:
+    async def talk(ctx: Context, first: Few, then: Few) -> str:
         """Emits numbers, and more of them once the file appears."""
         for n in range(first + then):
             if n == first:

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ..conftest import sqlite_only
-from ..support.processes import ADMIN_TOKEN
+from ..support.processes import ADMIN, ADMIN_TOKEN
 from .support import APP
 
 CHECKS = (
@@ -26,13 +26,17 @@ def test_schemathesis_finds_nothing_as_a_client_or_as_an_admin(launch):
         for name in ("double", "crash")
     ]
     (launch.folder / "open").touch()
+    job = {"name": "nightly", "task": "hidden", "every": "1d"}
+    assert server.http.post("/jobs", json=job, headers=ADMIN).status_code == 201
     runs = []
     for token, id, paths in zip(
         ("token-of-alice", ADMIN_TOKEN), ids, ("^/tasks", "^/"), strict=True
     ):
         config = launch.folder / f"{id}.toml"
-        # A real id reaches past the 404; `wait` would only make the run slow.
-        config.write_text(f'[parameters]\n"path.id" = "{id}"\n"query.wait" = 0\n')
+        # A real id or name reaches past the 404; `wait` would only make the run slow.
+        config.write_text(
+            f'[parameters]\n"path.id" = "{id}"\n"path.name" = "nightly"\n"query.wait" = 0\n'
+        )
         runs.append(
             launch.python(
                 *("-c", "from schemathesis.cli import schemathesis; schemathesis()"),
@@ -40,7 +44,7 @@ def test_schemathesis_finds_nothing_as_a_client_or_as_an_admin(launch):
                 *("--header", f"Authorization: Bearer {token}", "--include-path-regex", paths),
                 *("--checks", CHECKS, "--phases", "fuzzing", "--max-examples", EXAMPLES),
                 *("--seed", 1, "--generation-database", "none", "--suppress-health-check", "all"),
-                *("--exclude-operation-id", "longtasks_delete_task", "--max-redirects", 0),
+                *("--exclude-method", "DELETE", "--max-redirects", 0),
                 env={"NO_PROXY": "*"},
             )
         )

@@ -160,4 +160,10 @@ def test_large_files_and_input_past_each_limit_take_little_memory(launch):
     wide = "[" + "0," * (MB // 2) + "0]"
     assert "max_args_size" in problem(http.post("/tasks/echo", content=wide, headers=JSON), 413)
     assert peak_memory(server) - before < 40 * MB
+    # Within the limit, but with an error to report every few bytes.
+    for args, words in (
+        ({"tour": {"trips": [{}] * 300_000}}, "tour.trips.0.origin: required"),
+        ({f"{n:x}": 0 for n in range(100_000)}, "0: unknown name"),
+    ):
+        assert words in problem(http.post("/tasks/count_trips", json=args), 422)
     assert http.post("/tasks/double?wait=60").json()["result"] == 2
