@@ -104,6 +104,22 @@ async def test_a_form_carries_the_other_arguments(client, tasks):
 
 
 @sqlite_only
+async def test_a_json_part_is_an_arguments_exact_value(client, tasks):
+    @tasks.task(expose=True)
+    async def tag(source: File, tags: list[str], note: str | None = "x", extra=0) -> list:
+        return [source.size, tags, note, extra]
+
+    def parts(**texts):
+        return {name: ("blob", text, "application/json") for name, text in texts.items()}
+
+    given = parts(source=b"{}", tags=b"[]", note=b"null", extra=b'"123"')
+    assert (await upload(client, "tag", given))["result"] == [2, [], None, "123"]
+    problem(await client.post("/tasks/tag", files=given | parts(extra=b"NaN")), 422)
+    large = parts(note=b" " * 2**19, extra=b" " * 2**19)
+    assert "max_args_size" in problem(await client.post("/tasks/tag", files=given | large), 413)
+
+
+@sqlite_only
 async def test_lists_of_files_and_optional_ones(client):
     def expected(*names):
         return [[name, hashlib.sha256(name.encode()).hexdigest()] for name in names]

@@ -82,8 +82,8 @@ async def read(
         receive = edge.capped(request, settings.max_args_size, "max_args_size")
         form = await Request(request.scope, receive).form(max_part_size=settings.max_args_size)
     try:
-        fields: dict[str, Any] = {}
-        for name in form:
+        fields = await _json_parts(form, signature, settings)
+        for name in [name for name in form if name not in fields]:
             values = [_value(signature, name, value) for value in form.getlist(name)]
             if values := [value for value in values if value is not None]:
                 many = name in signature.lists and not isinstance(values[0], list)
@@ -91,6 +91,21 @@ async def read(
         yield fields
     finally:
         await form.close()
+
+
+async def _json_parts(form: FormData, signature: Signature, settings: Settings) -> dict[str, Any]:
+    """Whole values sent as JSON files, which can say what a field cannot, such as [] or null."""
+    parts = {
+        name: part
+        for name, part in form.items()
+        if name not in signature.files
+        and isinstance(part, UploadFile)
+        and (part.content_type or "").lower().startswith("application/json")
+        and len(form.getlist(name)) == 1
+    }
+    size = sum(part.size or 0 for part in parts.values())
+    jsontext.check_size("The form's JSON", size, settings.max_args_size, "max_args_size")
+    return {name: jsontext.parse(await part.read()) for name, part in parts.items()}
 
 
 def _value(signature: Signature, name: str, value: UploadFile | str) -> Any:
