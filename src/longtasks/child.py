@@ -111,7 +111,7 @@ def _import(module: str | None, file: str) -> Any:
 @functools.cache
 def _find(settings: str, module: str | None, file: str, attribute: str, name: str) -> Any:
     found = functools.reduce(getattr, attribute.split("."), _import(module, file))
-    function = found.__wrapped__ if isinstance(found, TaskType) else found
+    function = found._definition.function if isinstance(found, TaskType) else found
     for service in list(services):
         if (definition := service.types.get(name)) and definition.function is function:
             break

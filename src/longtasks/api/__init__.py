@@ -16,6 +16,7 @@ from . import accepted, admin, edge, follow, ops, pages
 from . import jobs as job_routes
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
+from .events import LAST_EVENT_PARAMETER, Events
 from .start import Starts
 
 _ID_PARAMETER = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
@@ -53,14 +54,19 @@ class Api:
         async def get_task(request: Request) -> Response:
             row, caller = await auth.task(request)
             if request.scope["query_string"]:
-                row = await answers.after_wait(row, wait_of(request))
+                row = await answers.after_wait(request, row, wait_of(request))
             return answers.task(row, edge.base_of(request), admin=caller.admin)
+
+        async def watch_task(request: Request) -> Response:
+            row, caller = await auth.task(request)
+            last_id = request.headers.get("last-event-id", "")
+            return Events(service, answers, row, edge.base_of(request), caller.admin, last_id)
 
         async def client_module(request: Request) -> Response:
             return pages.asset("client.js")
 
         accepted.mark(poll := edge.guarded(service, get_task), service, auth)
-        # The two busiest routes come first and read their own parameters, which halves their cost.
+        # The busiest routes come first and read their own parameters, which halves their cost.
         add = self.router.add_api_route
         add("/tasks/client.js", edge.guarded(service, client_module), include_in_schema=False)
         add(
@@ -76,6 +82,17 @@ class Api:
         )
         start = edge.guarded(service, self._starts.start)
         add("/tasks/{name}", start, methods=["POST"], include_in_schema=False)
+        add(
+            "/tasks/{id}/events",
+            edge.guarded(service, watch_task),
+            operation_id="longtasks_watch_task",
+            summary="Watch Task",
+            description="Server-sent events: `task` at each change, and `output` for each `emit`.",
+            tags=["tasks"],
+            response_class=Response,
+            responses={200: {"content": {"text/event-stream": {}}}, **edge.PROBLEMS},
+            openapi_extra={"parameters": [_ID_PARAMETER, LAST_EVENT_PARAMETER]},
+        )
 
         self._for_clients = group("tasks")
         follow.add_routes(self._for_clients, service, auth, answers)

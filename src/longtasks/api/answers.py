@@ -11,7 +11,7 @@ from ..runtime import Closing, Runtime
 from ..service import Service
 from ..values import TaskRow
 from ..views import render
-from .edge import absolute, json_response
+from .edge import WhileConnected, absolute, json_response
 
 LONGEST_WAIT = 60
 WAIT_PARAMETER = {
@@ -23,9 +23,10 @@ WAIT_PARAMETER = {
 
 
 def wait_of(request: Request) -> float:
-    text = request.scope["query_string"] and request.query_params.get("wait")
+    if not (text := request.scope["query_string"] and request.query_params.get("wait")):
+        return 0
     with contextlib.suppress(ValueError):
-        if 0 <= (seconds := float(text or 0)) <= LONGEST_WAIT:
+        if 0 <= (seconds := float(text)) <= LONGEST_WAIT:
             return seconds
     raise InvalidInput(f"wait: {show(text)} is not a number of seconds from 0 to {LONGEST_WAIT}.")
 
@@ -53,10 +54,11 @@ class Answers:
         waits = runtime.client_waits if runtime else set()
         return await self._service.wait(row, timeout, to_end=to_end, waits=waits)
 
-    async def after_wait(self, row: TaskRow, wait: float) -> TaskRow:
+    async def after_wait(self, request: Request, row: TaskRow, wait: float) -> TaskRow:
         if wait and not row.finished:
             with contextlib.suppress(Closing):
-                row = await self.next_state(row, wait, to_end=True)
+                async with WhileConnected(request.receive):
+                    row = await self.next_state(row, wait, to_end=True)
             if not row.finished:
                 with contextlib.suppress(Unavailable):  # an old state beats losing the task's id
                     row = await self._service.get(row.id, whole=row.args is not None)
@@ -73,7 +75,7 @@ class Answers:
         self, request: Request, row: TaskRow, base: str, wait: float, *, admin: bool
     ) -> Response:
         self._service.base = base
-        row = await self.after_wait(row, wait)
+        row = await self.after_wait(request, row, wait)
         response = self.task(row, base, admin=admin, status=202)
         url = absolute(request, f"{base}/tasks/{row.id}").encode("latin-1")
         response.raw_headers += [(b"location", url), (b"operation-location", url)]

@@ -1,5 +1,6 @@
 """What every route shares: strict bodies, the cross-site rule, and errors as problem+json."""
 
+import asyncio
 import codecs
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
@@ -139,6 +140,30 @@ def capped(request: Request, limit: int, setting: str, *, early: bool = True) ->
         return message
 
     return receive
+
+
+class WhileConnected:
+    """Ends its block quietly if the client goes away, so that abandoned waits cannot pile up."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive, self._timeout = receive, asyncio.timeout(None)
+
+    async def __aenter__(self) -> None:
+        await self._timeout.__aenter__()
+        self._listener = asyncio.create_task(self._listen())
+
+    async def _listen(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self._timeout.reschedule(0)
+
+    async def __aexit__(self, *exception: Any) -> bool:
+        self._listener.cancel()
+        try:
+            await self._timeout.__aexit__(*exception)
+        except TimeoutError:
+            return True
+        return False
 
 
 def read_twice(request: Request, service: Service) -> tuple[Request, Request]:

@@ -1,4 +1,4 @@
-"""The client routes that read, watch and cancel tasks."""
+"""The client routes that list, download and cancel tasks."""
 
 import contextlib
 import json
@@ -7,16 +7,14 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from fastapi.sse import KEEPALIVE_COMMENT
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from ..errors import Conflict, InvalidInput, LongTasksError, NotFound, show
-from ..runtime import Closing
+from ..errors import Conflict, NotFound, show
 from ..service import MAX_PAGE, Service
-from ..store import files, reads
+from ..store import files
 from ..values import TaskFilter, TaskRow, is_id
 from ..views import Page, Task, render, with_base
 from .answers import Answers
@@ -65,46 +63,6 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
             render(row, base_of(request), admin=caller.admin, brief=True) for row in rows
         )
         return json_response(b'{"items":[%b],"next":%b}' % (items, json.dumps(following).encode()))
-
-    @router.get(
-        "/tasks/{id}/events",
-        response_class=Response,
-        responses={200: {"content": {"text/event-stream": {}}}},
-    )
-    async def watch_task(
-        request: Request, id: str, last_event_id: Annotated[str, Header()] = ""
-    ) -> Response:
-        """Server-sent events: `task` now and at each change, and `output` for each `emit`."""
-        row, caller = await auth.task(request)
-        if not re.fullmatch("[0-9]{0,9}", last_event_id):
-            raise InvalidInput(f"Last-Event-ID: {show(last_event_id)} is not an id that we sent.")
-        stream = events(row, base_of(request), caller.admin, int(last_event_id or 0))
-        return StreamingResponse(stream, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
-
-    async def events(row: TaskRow, base: str, admin: bool, sent: int) -> AsyncIterator[bytes]:
-        shown = None
-        try:
-            while True:
-                # Output comes before the state that ends the stream, but not before the first.
-                while (shown or row.finished) and sent < (row.outputs or 0):
-                    if not (outputs := await service.read(reads.outputs, row.id, sent)):
-                        return
-                    sent = outputs[-1][0]
-                    yield "".join(
-                        f'id: {number}\nevent: output\ndata: {{"attempt":{attempt},'
-                        f'"value":{with_base(value, base)}}}\n\n'
-                        for number, attempt, value in outputs
-                    ).encode()
-                if (view := render(row, base, admin=admin)) != shown:
-                    yield b"event: task\ndata: %b\n\n" % (shown := view)
-                if row.finished:
-                    return
-                if sent >= (row.outputs or 0):
-                    earlier, row = row, await answers.next_state(row, 15, to_end=False)
-                    if row is earlier:
-                        yield KEEPALIVE_COMMENT
-        except (Closing, LongTasksError):  # the client reconnects, and then hears why
-            return
 
     @router.get("/tasks/{id}/result", responses=_ANY_FILE)
     async def get_result(request: Request, id: str) -> Response:

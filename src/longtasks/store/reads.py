@@ -45,16 +45,21 @@ async def just_written(turn: Turn, ids: list[str]) -> list[TaskRow]:
     return [row for row in _in_order(ids, await turn.rows(_GET_WHOLE, ids=ids, now=0.0)) if row]
 
 
-def mark(row: TaskRow) -> str:
-    """Changes whenever a watcher would see a change. `_MARK` is the same in SQL."""
+def state_mark(row: TaskRow) -> str:
+    """Changes whenever the task as it is shown does."""
     children = row.children + row.children_succeeded + row.children_failed + row.children_canceled
-    count = row.attempts + row.cancel_requested + children + (row.outputs or 0)
-    return f"{row.status}{count}{row.progress or ''}"
+    return f"{row.status}{row.attempts + row.cancel_requested + children}{row.progress or ''}"
 
 
-_MARK = """t.status || CAST(t.attempts + CASE WHEN t.cancel_requested THEN 1 ELSE 0 END
-    + t.children + t.children_succeeded + t.children_failed + t.children_canceled
-    + coalesce(r.outputs, 0) AS text) || coalesce(r.progress, '')"""
+def mark(row: TaskRow) -> str:
+    """Changes with the output too. `_MARK` is the same in SQL."""
+    return f"{row.outputs or 0}{state_mark(row)}"
+
+
+_MARK = """CAST(coalesce(r.outputs, 0) AS text) || t.status
+    || CAST(t.attempts + CASE WHEN t.cancel_requested THEN 1 ELSE 0 END + t.children
+        + t.children_succeeded + t.children_failed + t.children_canceled AS text)
+    || coalesce(r.progress, '')"""
 _CHANGED = f"""
 SELECT b.id, b.mark, {_columns(result=True, args=False)} FROM {batch("id text, mark text")}
 LEFT JOIN longtasks_tasks t ON t.id = b.id {_REPORT}
