@@ -100,19 +100,19 @@ async def test_errors_have_a_code_and_the_servers_words(spa, page, expected_erro
 
 async def test_files_go_by_multipart(spa, tasks, page):
     @tasks.task(expose=True)
-    def join(parts: list[File], glue: str, sizes: list[int], tags: list[str], loud: bool):
+    def join(parts: list[File], glue: str, rest: list[File], tags: list[str], note: str | None):
         texts = []
         for part in parts:
             with part.open("r") as text:
                 texts.append(part.name + text.read())
-        return [glue.join(texts), sizes, tags, loud]
+        return [glue.join(texts), len(rest), tags, note]
 
     await spa()
     result = await page.evaluate("""client.start("join", {
         parts: [new File(["1"], "a"), new File(["2"], "b")],
-        glue: "7", sizes: [3], tags: ["x"], loud: false,
+        glue: "7", rest: [], tags: [], note: null,
     }).then((handle) => handle.result())""")
-    assert result == ["a17b2", [3], ["x"], False]
+    assert result == ["a17b2", 0, [], None]
 
 
 async def test_a_start_is_retried_with_one_key_and_after_the_wait_that_was_asked(

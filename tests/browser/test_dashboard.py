@@ -56,6 +56,7 @@ async def test_a_hosts_bearer_token_signs_in_and_trouble_is_explained(
     await sign_in(page, await host(admin=is_boss), headers={"Authorization": "Bearer boss"})
     await expect(card(page, "Task types")).to_contain_text("No tasks yet")
     await expect(card(page, "Queues")).to_contain_text("No queues yet")
+    await expect(card(page, "Workers")).to_contain_text("longtasks worker APP")
 
     banner = page.get_by_role("alert")
     await page.route("**/ops/stats", lambda route: route.abort())

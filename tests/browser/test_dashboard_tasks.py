@@ -69,8 +69,12 @@ async def test_acting_on_all_that_match_asks_first_and_spares_the_rest(tasks, da
     await expect(page.get_by_text("Canceled 3 tasks.")).to_be_visible()
     assert (await other.get()).status == "scheduled"
     await other.cancel()
+    await page.get_by_role("link", name="Scheduled 0").wait_for()
+    await button(page, "Retry all…").click()
+    await expect(page.get_by_text("No failed task matches.")).to_be_visible()
 
     await page.get_by_role("link", name="Canceled 3").click()
+    await expect(button(page, "Cancel all…")).to_be_hidden()
     await button(page, "Retry all…").click()
     await confirm(page, "Retry 3 tasks?", "Retry them")
     for handle in handles:

@@ -8,7 +8,7 @@ const clock = new Intl.DateTimeFormat([], { timeStyle: "short" });
 /** A round number at or above the peak, whose half is whole too. */
 function ceiling(peak) {
   const step = 10 ** Math.floor(Math.log10(Math.max(peak, 1)));
-  return [1, 2, 4, 6, 8, 10].map((n) => n * step).find((top) => top >= peak && top % 2 === 0);
+  return [1, 2, 3, 4, 5, 6, 8, 10].map((n) => n * step).find((top) => top >= peak && top % 2 === 0);
 }
 
 function bar({ at, succeeded, failed }, index, top) {

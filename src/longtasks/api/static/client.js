@@ -264,14 +264,13 @@ async function* events(response, alive) {
 function encode(args) {
   const isFile = (value) => value instanceof Blob;
   if (!Object.values(args).flat().some(isFile)) return JSON.stringify(args);
-  const asItIs = (value) => isFile(value) || typeof value === "string";
   const form = new FormData();
-  for (const [name, given] of Object.entries(args)) {
-    const value = given?.toJSON?.() ?? given;
-    if (value == null) continue;
-    const parts = [value].flat();
-    for (const part of parts.every(asItIs) ? parts : [JSON.stringify(value)])
-      form.append(name, part);
+  for (const [name, value] of Object.entries(args)) {
+    const files = [value].flat().filter(isFile);
+    for (const file of files) form.append(name, file);
+    if (files.length || value === undefined) continue;
+    // A plain field could not tell null from "null". No real file has this name.
+    form.append(name, new Blob([JSON.stringify(value)], { type: "application/json" }), "/json");
   }
   return form;
 }

@@ -79,7 +79,8 @@ function queues(rows) {
   ]);
 }
 
-function workerList(rows) {
+function workerList(processes) {
+  const rows = processes.filter((worker) => worker.concurrency); // the rest have run_tasks off
   if (!rows.length) {
     return empty(
       "No worker is running",
@@ -93,7 +94,7 @@ function workerList(rows) {
     worker.stopping && badge("paused", "Stopping"),
     h(
       "small",
-      `${worker.queues?.join(", ") || "All queues"} · up ${duration(secondsBetween(worker.started_at), 1)}`,
+      `${worker.queues.join(", ") || "No queues"} · up ${duration(secondsBetween(worker.started_at), 1)}`,
     ),
   ];
   const load = ({ running, concurrency }) => [

@@ -130,8 +130,10 @@ function filterForm(match, statuses) {
 function forAll(verb, possible, match, statuses, counts) {
   const status = possible.filter((one) => !statuses.length || statuses.includes(one));
   const known = counts && status.reduce((sum, one) => sum + counts[one], 0);
-  if (!status.length || known === 0) return null;
+  if (!status.length) return null;
   const kinds = new Intl.ListFormat("en", { type: "disjunction" }).format(status);
+  // It stays, so that its neighbour does not move under the pointer as the counts change.
+  if (known === 0) return action(`${verb} all…`, () => `No ${kinds} task matches.`);
   const filters = Object.entries(match).map(
     ([name, value]) => `${FILTERS[name].toLowerCase()} “${value}”`,
   );
