@@ -17,6 +17,7 @@ def seeded(examples):
         derandomize=True,
         database=None,
         deadline=None,
+        phases=[hypothesis.Phase.generate],  # shrinking through a database takes many minutes
         suppress_health_check=list(hypothesis.HealthCheck),
     )
 

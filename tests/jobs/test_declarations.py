@@ -1,6 +1,8 @@
 """Jobs that are declared in code or in the file, and several processes that share them."""
 
 import asyncio
+import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -81,7 +83,9 @@ async def test_a_declared_pause_ends_with_the_declaration_or_a_resume(build):
         assert not (await tasks.jobs.get("sweep")).paused
 
 
-async def test_a_change_waits_for_the_last_worker_with_the_old_declaration(build):
+async def test_a_change_waits_for_the_last_worker_with_the_old_declaration(build, request):
+    for number in signal.SIGTERM, signal.SIGINT:  # the two share this process's handlers
+        request.addfinalizer(partial(signal.signal, number, signal.getsignal(number)))
     old, new = build(every="1h", title="Old"), build(every="1h", title="New")
     async with old:
         before = await old.jobs.get("sweep")

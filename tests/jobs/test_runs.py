@@ -226,9 +226,9 @@ async def test_a_pause_drops_the_run_that_waits_and_a_resume_goes_on(site):
     assert await site.outcomes() == ["paused", "succeeded"]
 
 
-@pytest.mark.parametrize("count_from", ["schedule", "success"])
-async def test_run_now_waits_for_the_job_and_leaves_the_schedule_alone(site, count_from):
-    job = await site.save(every="1d", takes="1h", count_from=count_from)
+@pytest.mark.parametrize("fields", [{}, {"count_from": "success", "overlap": "allow"}])
+async def test_run_now_waits_for_the_job_and_leaves_the_schedule_alone(site, fields):
+    job = await site.save(every="1d", takes="1h", **fields)
     first = await site.jobs.run("job")
     site.advance("1m")
     second, again = await site.jobs.run("job"), await site.jobs.run("job")

@@ -178,9 +178,8 @@ async def run_now(
     task = _task(spec, types[spec.task], settings, at)
     task.id = task_id
     if not (turn.replay and await runs.exists(turn, task_id)):
-        while not await runs.add(
-            turn, runs.NewRun(name, at, spec.serial, spec.overlap != "allow", None), task
-        ):
+        alone = spec.overlap != "allow" or spec.count_from != "schedule"
+        while not await runs.add(turn, runs.NewRun(name, at, spec.serial, alone, None), task):
             at += 1e-6
         await runs.start_free(turn, [name])
         await _prune(turn, name, types[spec.task], settings)
