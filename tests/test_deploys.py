@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import multiprocessing
+import signal
 from pathlib import Path
 
 import pytest
@@ -203,3 +204,17 @@ def test_a_script_can_run_its_own_process_tasks(launch):
     )
     script = launch.python("script.py")
     assert (script.wait(), script.output) == (0, "x=2\n")
+
+
+@sqlite_only
+def test_sigterm_still_ends_a_process_after_two_applications_stop_out_of_order(launch):
+    Path("script.py").write_text(
+        "import asyncio, signal, longtasks\n"
+        "a, b = longtasks.LongTasks(), longtasks.LongTasks()\n"
+        "async def main():\n"
+        "    for step in a.__aenter__, b.__aenter__, a.__aexit__, b.__aexit__:\n"
+        "        await step()\n"
+        "asyncio.run(main())\n"
+        "signal.raise_signal(signal.SIGTERM)\n"
+    )
+    assert launch.python("script.py").wait() == -signal.SIGTERM

@@ -52,6 +52,7 @@ class Runtime:
         self._ticking: list[asyncio.Task[None]] = []
         self._winding_down: asyncio.Task[None] | None = None
         self._handlers: dict[int, Any] = {}
+        self._stopped = False
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -122,9 +123,13 @@ class Runtime:
                     self._handlers[number] = signal.signal(number, self._handle)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        self.begin_stop()
+        if not self._stopped:  # a later handler can put ours back after we have gone
+            self.begin_stop()
         if callable(earlier := self._handlers[number]):
             earlier(number, frame)
+        elif self._stopped:
+            signal.signal(number, earlier)
+            signal.raise_signal(number)
         elif self.on_signal:
             self._loop.call_soon_threadsafe(self.on_signal, number)
 
@@ -157,6 +162,7 @@ class Runtime:
             for function, _ in self._local_timers if self._ticking else ():
                 await call_safely(function)
         finally:
+            self._stopped = True
             for number, earlier in self._handlers.items():
                 if signal.getsignal(number) == self._handle:
                     signal.signal(number, earlier)

@@ -39,6 +39,8 @@ def test_by_default_it_prints_a_token_and_a_link_and_serves_only_loopback(launch
         assert http.get(f"{url}?wait=60", headers=fresh).json()["result"] == 2
     assert http.get(link, follow_redirects=True).status_code == 200
     assert http.get("/ops/stats").status_code == 200  # by the link's cookie
+    until(lambda: "GET /ops?token=*** " in server.output)
+    assert server.output.count(link.partition("token=")[2]) == 1
 
     for host in "localhost:1", "[::1]:80", "app.localhost":
         assert http.get(url, headers={"Host": host}).status_code == 200

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import logging
 import re
 import uuid
 from contextlib import AsyncExitStack
@@ -19,7 +20,18 @@ from ..values import TaskRow
 
 LINK_LIFETIME = 15 * 60
 SESSION_LIFETIME = 12 * 3600
-_is_link = re.compile(r"[\w.-]+\.[\w-]{6,7}\.[\w-]{43}").fullmatch  # value, time, signature
+_LINK = r"[\w.-]+\.[\w-]{6,7}\.[\w-]{43}"  # value, time, signature
+_is_link = re.compile(_LINK).fullmatch
+
+
+def _hide_links(record: logging.LogRecord) -> bool:
+    """Or whoever reads the access log could sign in to the dashboard."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(
+            re.sub(f"token={_LINK}", "token=***", arg) if isinstance(arg, str) else arg
+            for arg in record.args
+        )
+    return True
 
 
 class Caller(NamedTuple):
@@ -75,6 +87,7 @@ class Auth:
         self._user = None if user is None else Dependencies.one(user)
         self._admin = None if admin is None else Dependencies.one(admin)
         self.anonymous_too = False  # `serve --anonymous`, beside api_tokens
+        logging.getLogger("uvicorn.access").addFilter(_hide_links)
 
     @property
     def has_owners(self) -> bool:

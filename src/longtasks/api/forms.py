@@ -84,7 +84,7 @@ async def read(
     try:
         fields = await _json_parts(form, signature, settings)
         for name in [name for name in form if name not in fields]:
-            values = [_value(signature, name, value) for value in form.getlist(name)]
+            values = [value_of(signature, name, value) for value in form.getlist(name)]
             if values := [value for value in values if value is not None]:
                 many = name in signature.lists and not isinstance(values[0], list)
                 fields[name] = values if many or len(values) > 1 else values[0]
@@ -98,8 +98,8 @@ async def _json_parts(form: FormData, signature: Signature, settings: Settings) 
     parts = {
         name: part
         for name, part in form.items()
-        if name not in signature.files
-        and isinstance(part, UploadFile)
+        if isinstance(part, UploadFile)
+        and (name not in signature.files or part.filename == "/json")  # no real file's name
         and (part.content_type or "").lower().startswith("application/json")
         and len(form.getlist(name)) == 1
     }
@@ -108,7 +108,7 @@ async def _json_parts(form: FormData, signature: Signature, settings: Settings) 
     return {name: jsontext.parse(await part.read()) for name, part in parts.items()}
 
 
-def _value(signature: Signature, name: str, value: UploadFile | str) -> Any:
+def value_of(signature: Signature, name: str, value: UploadFile | str) -> Any:
     """A form has only text. Arguments of other types are read as JSON; a blank is left out."""
     if isinstance(value, UploadFile):
         return value if value.filename or value.size else None

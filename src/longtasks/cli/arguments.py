@@ -41,7 +41,7 @@ def parse(signature: Signature, pairs: list[str] | None, text: str | None) -> di
 
 def _value(signature: Signature, name: str, texts: list[str]) -> Any:
     """As a form's field is read: text stays text where the type takes it, and the rest is JSON."""
-    values = [forms._value(signature, name, text) for text in texts]
+    values = [forms.value_of(signature, name, text) for text in texts]
     if name in signature.lists:
         if len(texts) == 1 and texts[0].startswith("["):
             with contextlib.suppress(InvalidInput):
