@@ -27,10 +27,7 @@ def stamp(text):
 
 
 class Site:
-    """An application with one task type, `work`, on a clock that the test moves.
-
-    The clock also runs by itself, so tests keep minutes away from each due time.
-    """
+    """An application with one task type, `work`, on a clock that the test moves."""
 
     def __init__(self, tasks):
         self.tasks, self.jobs = tasks, tasks.jobs
