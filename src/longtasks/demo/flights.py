@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import os
 import random
 from typing import Annotated
 
@@ -13,11 +14,10 @@ from ..errors import TaskError
 from ..files import File
 from .airlines import AIRLINES, Flight, ask, flights_of
 
-# A project's longtasks.toml may be in the folder. Its jobs and queues are not the demo's, and its
-# api_tokens would lift the rule that only loopback names are served.
-tasks = LongTasks(jobs={}, queues=None, api_tokens={})
-if "database_url" not in tasks.settings.model_fields_set:
-    tasks.configure(database_url="sqlite:///longtasks-demo.db")
+# A project's longtasks.toml may be in the folder. Its database, jobs and queues are not the demo's,
+# and its api_tokens would lift the rule that only loopback names are served.
+_DATABASE = os.environ.get("LONGTASKS_DATABASE_URL") or "sqlite:///longtasks-demo.db"
+tasks = LongTasks(database_url=_DATABASE, jobs={}, queues=None, api_tokens={})
 
 Airport = Annotated[
     str,
