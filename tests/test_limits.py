@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import threading
 from collections import Counter
 
 import pytest
@@ -139,3 +140,35 @@ def test_rates_as_people_write_them(text, count, period):
 def test_a_bad_rate_shows_a_good_one(text):
     with pytest.raises(ConfigError, match="100/1m"):
         Rate(text)
+
+
+@pytest.mark.parametrize("guard", ["limit", "lane", "job", "serial"])
+async def test_abandoned_code_fills_its_place_until_it_returns(make_tasks, monkeypatch, guard):
+    monkeypatch.setattr("longtasks.worker.attempt.ABANDON_AFTER", 0.01)
+    workers, starts, go = [make_tasks(), make_tasks()], [], threading.Event()
+
+    def deaf() -> None:
+        starts.append(go.is_set())
+        go.wait()
+
+    async def other() -> None: ...
+
+    limit = {"limit": 1, "lane": Limit(1, per="owner")}.get(guard)
+    for tasks in workers:
+        slow, quick = tasks.task(deaf, limit=limit, timeout="20ms"), tasks.task(other)
+
+    async def start(name):
+        if limit:
+            return await slow.enqueue()
+        name = name if guard == "serial" else "job"
+        await tasks.jobs.save(name, task="deaf", every="1d", serial=guard == "serial")
+        return await tasks.jobs.run(name)
+
+    async with running(*workers):
+        await reaches(await start("first"), "failed")
+        second = await start("second")
+        await (await quick.enqueue()).result()
+        assert (await second.get()).attempts == 0
+        go.set()
+        await second.result()
+    assert starts == [False, True]

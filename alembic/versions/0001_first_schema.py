@@ -194,6 +194,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "longtasks_strays",
+        column("task_id", TEXT),
+        column("attempt", sa.Integer),
+        column("worker", TEXT),
+        column("name", TEXT),
+        column("lane", TEXT, null=True),
+        column("job", TEXT, null=True),
+        column("serial", sa.Boolean),
+        sa.PrimaryKeyConstraint("task_id", "attempt"),
+    )
+    op.create_table(
         "longtasks_gates",
         column("name", TEXT),
         column("value", TEXT),

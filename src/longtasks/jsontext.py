@@ -19,6 +19,7 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 from .errors import InvalidInput, TooLarge
 
 MAX_DEPTH = 100
+MASK = '"**********"'  # how Pydantic writes a secret
 CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 ANY: TypeAdapter[Any] = TypeAdapter(Any, config=CONFIG)
 # A second line holds what the caller gave, or the values by their fields' own names.

@@ -28,7 +28,6 @@ from .errors import ConfigError, InvalidInput, explain, show
 from .files import File
 from .jsontext import FIELDS, GIVEN
 
-_MASK = '"**********"'  # how Pydantic writes a secret
 _COLLECTIONS = ("list", "tuple", "set", "frozenset", "deque", "dict")
 _LINE_ENDS = b"\r\n"
 _Upload = Annotated[str, WithJsonSchema({"type": "string", "format": "binary"})]
@@ -258,7 +257,7 @@ class Signature:
             ) from error
         text = jsontext.encode(checked, self._result)
         # An untyped result is read back as plain JSON, so what is shown is all there is to it.
-        if self._shown_differs or (_MASK in text and self.returns is not Any):
+        if self._shown_differs or (jsontext.MASK in text and self.returns is not Any):
             return f"{text}{FIELDS}{jsontext.exact(checked, self._result)}}}"
         return text
 

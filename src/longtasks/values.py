@@ -197,3 +197,4 @@ class Ending(NamedTuple):
     again_at: float | None = None
     report: Report | None = None
     logged: bool = False
+    abandoned: bool = False

@@ -4,8 +4,9 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from pydantic import SecretStr
 
-from longtasks import Context, Limit
+from longtasks import Context, InvalidInput, Limit
 from longtasks.store import runs
 
 from ..support.waiting import eventually, reaches
@@ -313,3 +314,11 @@ async def test_what_a_job_shows_while_it_runs_and_the_hooks_around_it(tasks):
 
 async def _items(page):
     return (await page).items
+
+
+async def test_a_secret_in_a_jobs_arguments_is_refused_and_not_run_as_its_mask(tasks):
+    @tasks.task
+    async def sign_in(password: SecretStr) -> None: ...
+
+    with pytest.raises(InvalidInput, match="Read a secret in the task"):
+        await tasks.jobs.save("job", task="sign_in", args={"password": SecretStr("x")})

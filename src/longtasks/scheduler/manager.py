@@ -14,7 +14,7 @@ from ..durations import Time, utc
 from ..errors import ConfigError, Conflict, InvalidInput, printable
 from ..handles import Handle
 from ..jobs import Job, JobSpec, Run, Timing
-from ..jsontext import check_size, digest, encode, size
+from ..jsontext import MASK, check_size, digest, encode, exact, size
 from ..service import Service, bad_cursor, check_limit
 from ..store import jobs, runs
 from ..store.sql import Turn
@@ -55,7 +55,10 @@ class Jobs:
         try:
             signature = self._service.definition(spec.task).signature
             field = "args"
-            given = encode(spec.args).encode()
+            shown = encode(spec.args, round_trip=True)
+            if MASK in shown and exact(spec.args) != shown:
+                raise InvalidInput("Admins see a job's arguments. Read a secret in the task.")
+            given = shown.encode()
             args = signature.encode(signature.validate(given), given)
             check_size("Its size", size(args), settings.max_args_size, "max_args_size")
         except InvalidInput as error:

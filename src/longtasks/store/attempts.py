@@ -2,6 +2,7 @@
 
 from ..values import Ending, Report
 from ..views import error_text
+from . import strays
 from .claim import HELD
 from .finish import CANCELED, Verdict, finish
 from .sql import FOR_UPDATE, SUSPECT, Turn, among, batch, either
@@ -85,6 +86,8 @@ async def end(turn: Turn, endings: list[Ending]) -> list[bool]:
     """Ends attempts, however they went. False for one that was no longer its task's."""
     if reports := [(e.task_id, e.attempt, e.report) for e in endings if e.report]:
         await report(turn, reports)
+    if abandoned := [(e.task_id, e.attempt) for e in endings if e.abandoned]:
+        await strays.add(turn, abandoned)
     decided = await _count_interruptions(turn, endings)
     again: set[str] = set()
     if rows := [

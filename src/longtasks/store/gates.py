@@ -48,6 +48,7 @@ _WAITING = types_with(READY)
 _RUNNING = f"""
 SELECT name, lane, count(*) FROM longtasks_tasks WHERE {HELD} AND name {among("names")}
 GROUP BY name, lane
+UNION ALL SELECT name, lane, 1 FROM longtasks_strays WHERE name {among("names")}
 """
 
 

@@ -64,7 +64,9 @@ class Open(NamedTuple):
 
 
 _OPEN = """
-SELECT count(*) FILTER (WHERE status = 'started'), count(*) FILTER (WHERE status = 'due'),
+SELECT count(*) FILTER (WHERE status = 'started')
+        + (SELECT count(*) FROM longtasks_strays WHERE job = :job),
+    count(*) FILTER (WHERE status = 'due'),
     count(*) FILTER (WHERE NOT manual), min(task_id) FILTER (WHERE status = 'due')
 FROM longtasks_due_jobs WHERE open AND job = :job
 """
@@ -74,15 +76,19 @@ async def open_runs(turn: Turn, job: str) -> Open:
     return Open._make((await turn.rows(_OPEN, job=job))[0])
 
 
-_BUSY = "SELECT 1 FROM longtasks_due_jobs WHERE open AND status = 'started'"
+def _busy(which: str) -> str:
+    started = f"SELECT 1 FROM longtasks_due_jobs WHERE open AND status = 'started' AND {which}"
+    return f"(EXISTS ({started}) OR EXISTS (SELECT 1 FROM longtasks_strays WHERE {which}))"
+
+
 _DUE = """SELECT job, scheduled_for, task_id, template FROM longtasks_due_jobs r
     WHERE open AND status = 'due'"""
 _NEXT_OF_JOB = f"""
-{_DUE} AND job = :job AND NOT serial AND NOT (alone AND EXISTS ({_BUSY} AND job = :job))
+{_DUE} AND job = :job AND NOT serial AND NOT (alone AND {_busy("job = :job")})
 ORDER BY scheduled_for LIMIT 1
 """
 _NEXT_IN_LANE = f"""
-{_DUE} AND serial AND NOT EXISTS ({_BUSY} AND serial) AND NOT EXISTS ({_BUSY} AND job = r.job)
+{_DUE} AND serial AND NOT {_busy("serial")} AND NOT {_busy("job = r.job")}
 ORDER BY scheduled_for, job LIMIT 1
 """
 _THIS = "job = :job AND scheduled_for = :at"

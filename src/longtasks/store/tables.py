@@ -181,6 +181,20 @@ class Workers(Base, table=True):
     stopping: bool
 
 
+class Strays(Base, table=True):
+    """Attempts that were abandoned, and whose code is still running."""
+
+    __tablename__ = "longtasks_strays"
+
+    task_id: str = _text(primary_key=True)
+    attempt: int = Field(primary_key=True)
+    worker: str = _text()
+    name: str = _text()
+    lane: str | None = _text()
+    job: str | None = _text()
+    serial: bool
+
+
 class Gates(Base, table=True):
     """Small shared facts: `pause:<queue>`, `rate:<name>`, and the `secret` that signs links."""
 

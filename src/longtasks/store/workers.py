@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from . import attempts
+from . import attempts, strays
 from .claim import HELD
 from .sql import Turn, among
 
@@ -69,6 +69,7 @@ async def remove(turn: Turn, gone: list[str], silent: list[str]) -> tuple[list[s
     crashed = list({*gone, *(id for id, _ in removed)} - set(orderly))
     count = await attempts.interrupt(turn, crashed, crashed=True)
     count += await attempts.interrupt(turn, orderly, crashed=False)
+    await strays.died_with(turn, crashed + orderly)
     await turn.rows(_UNDECLARE, ids=crashed + orderly)
     turn.news.add("job")
     return crashed + orderly, count

@@ -17,7 +17,7 @@ from .. import telemetry
 from ..bridge import Reply, run_blocking, settle
 from ..context import AttemptState, current
 from ..errors import Stopped, printable
-from ..store import attempts
+from ..store import attempts, strays
 from ..values import Claim, Ending, Report
 from ..views import error_text
 from . import outcomes, processes
@@ -38,6 +38,8 @@ class Attempt(AttemptState):
     _interrupt: Callable[[], object] | None = None  # makes the code notice that it must stop
     _timer: asyncio.TimerHandle | None = None
     _reporting: asyncio.Task[None] | None = None
+    _stray: asyncio.Future[None] | None = None  # once abandoned; done when that is stored
+    _rest: asyncio.Event | None = None  # set it to cut short the pause between two reports
     _ended = _unwritable = False
     _span: Any = None
 
@@ -207,11 +209,8 @@ class Attempt(AttemptState):
         self._flushes += [flush] if flush else []
         if not self._reporting:
             self._reporting = self._thread.spawn(self._keep_reporting())
-        elif flush:
-            self._hurry()
-
-    def _hurry(self) -> None:
-        """Replaced while `_keep_reporting` rests."""
+        elif flush and self._rest:
+            self._rest.set()
 
     async def _keep_reporting(self) -> None:
         """One report at a time, so that they are stored in order."""
@@ -226,10 +225,9 @@ class Attempt(AttemptState):
                 self.stop("lost")
             settle((reply, answer if isinstance(answer, Exception) else None) for reply in flushes)
             if not (self._flushes or self._ended):
-                rested = asyncio.Event()
-                self._hurry = rested.set  # type: ignore[method-assign]
-                loop.call_later(REPORT_EVERY, rested.set)
-                await rested.wait()
+                self._rest = asyncio.Event()
+                loop.call_later(REPORT_EVERY, self._rest.set)
+                await self._rest.wait()
         settle((reply, None) for reply in self._flushes)
         self._reporting = None
 
@@ -260,6 +258,7 @@ class Attempt(AttemptState):
             *(self.claim.name, self.claim.id, ABANDON_AFTER, self.reason),
             extra={"task_id": self.claim.id},
         )
+        self._stray = self._thread.loop.create_future()
         self._end(Outcome("abandoned"))
 
     # Ending
@@ -270,11 +269,17 @@ class Attempt(AttemptState):
         self._thread.post(self._returned, outcome)
 
     def _returned(self, outcome: Outcome) -> None:
+        if self._stray:
+            self._stray.add_done_callback(lambda _: self._clear_stray())
         self._end(outcome)
         if self._reporting:
             self._reporting.add_done_callback(lambda _: self._worker.release(self, self._slot))
         else:
             self._worker.release(self, self._slot)
+
+    def _clear_stray(self) -> None:
+        attempt = self.claim.id, self.claim.attempt
+        self._worker.store.write_surely(strays.returned, attempt, lambda _: None)
 
     def _end(self, outcome: Outcome) -> None:
         if self._ended:
@@ -282,8 +287,9 @@ class Attempt(AttemptState):
         self._ended = True
         if self._timer:
             self._timer.cancel()
+        if self._rest:
+            self._rest.set()
         if self._reporting:
-            self._hurry()
             self._reporting.add_done_callback(lambda _: self._write(outcome))
         else:
             self._write(outcome)
@@ -291,7 +297,12 @@ class Attempt(AttemptState):
     def _write(self, outcome: Outcome) -> None:
         report: Report | None = self.take_report() if self.unreported else None
         ending = Ending(
-            self.claim.id, self.claim.attempt, *self._decide(outcome), report, self.lines_logged > 0
+            self.claim.id,
+            self.claim.attempt,
+            *self._decide(outcome),
+            report,
+            self.lines_logged > 0,
+            bool(self._stray),
         )
         if ending.outcome in ("failed", "timeout"):
             error = json.loads(ending.error or "")
@@ -336,6 +347,8 @@ class Attempt(AttemptState):
             error = error_text("invalid_result", "The outcome could not be stored.", repr(answer))
             return self._write(Outcome("failed", error))
         self._worker.forget(self)
+        if self._stray:
+            self._stray.set_result(None)
 
 
 class _LeftToThread(BaseException):
