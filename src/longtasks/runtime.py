@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -23,11 +24,29 @@ from .worker.worker import Worker
 
 log = logging.getLogger("longtasks")
 
+_YOUNG_OBJECTS = 20_000  # what about 100 requests hold while they wait
 LocalTimer = tuple[Callable[[], Any], float]
 
 
 class Closing(Exception):
     """Ends a client's wait, since a server does not exit while a stream is open."""
+
+
+@contextlib.contextmanager
+def _patient_collector() -> Iterator[None]:
+    """Raises the garbage collector's first threshold, unless the host has chosen its own.
+
+    Requests that wait together for a commit look like growth, and at Python's default they set off
+    collections that free nothing and take a quarter of a busy server's time.
+    """
+    earlier = gc.get_threshold()[0]
+    if earlier in (700, 2000):  # the defaults before and from Python 3.13
+        gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        if gc.get_threshold()[0] == _YOUNG_OBJECTS and earlier in (700, 2000):
+            gc.set_threshold(earlier)
 
 
 class Runtime:
@@ -67,7 +86,8 @@ class Runtime:
             raise
         service.running = True
         try:
-            yield runtime
+            with _patient_collector():
+                yield runtime
         finally:
             await runtime._stop()
 

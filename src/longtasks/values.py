@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 import threading
 from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple
@@ -17,6 +18,7 @@ from pydantic import (
 )
 
 from .errors import InvalidInput, show
+from .system import at_fork
 
 Status = Literal["scheduled", "queued", "running", "succeeded", "failed", "canceled"]
 UNFINISHED = ("scheduled", "queued", "running")
@@ -61,19 +63,31 @@ Label = Annotated[str, StringConstraints(min_length=1, max_length=500), AfterVal
 Priority = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Retries = Annotated[int, Field(ge=0, lt=2**31)]
 
-_last_tick = 0
-_ticking = threading.Lock()
+
+class _Ids:
+    def __init__(self) -> None:
+        self.reset()
+        at_fork(before=lambda: None, in_child=self.reset)  # or both would make the same ids
+
+    def reset(self) -> None:
+        self._lock, self._last = threading.Lock(), 0
+        self._random: list[int] = []
+
+    def new(self, now: float) -> str:
+        """48 bits of milliseconds and 6 of a counter, so that ids sort by age; 74 random bits."""
+        tick = int(now * 1000) << 6
+        with self._lock:
+            if 0 <= self._last - tick < 10_000 << 6:  # further back, the clock was reset: follow it
+                tick = self._last + 1
+            self._last = tick
+            if not self._random:  # in bulk, since each system call hands the GIL to another thread
+                self._random = [
+                    a << 10 | b >> 6 for a, b in struct.iter_unpack("<QH", os.urandom(2560))
+                ]
+            return (tick << 74 | self._random.pop()).to_bytes(16).hex()
 
 
-def new_id(now: float) -> str:
-    """48 bits of milliseconds and 6 of a counter, so that ids sort by age; then 74 random bits."""
-    global _last_tick
-    tick = int(now * 1000) << 6
-    with _ticking:
-        if 0 <= _last_tick - tick < 10_000 << 6:  # further back, the clock was reset: follow it
-            tick = _last_tick + 1
-        _last_tick = tick
-    return f"{tick << 74 | int.from_bytes(os.urandom(10)) >> 6:032x}"
+new_id = _Ids().new
 
 
 class TaskFilter(BaseModel):

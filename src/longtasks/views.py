@@ -1,11 +1,13 @@
 """Tasks as clients and admins see them."""
 
+import functools
 import re
-from datetime import UTC, datetime
+import time
+from datetime import datetime
 from typing import Any, Generic
 
 from pydantic import BaseModel, Field
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 from typing_extensions import TypeVar
 
 from .jsontext import clean, dump, shown
@@ -92,45 +94,50 @@ def with_base(text: str, base: str) -> str:
     return _FILE_URL.sub(lambda _: base, text) if base and "/files/" in text else text
 
 
+@functools.lru_cache(maxsize=4096)
+def _second(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+
+
+def _time(moment: float | None) -> str:
+    if moment is None:
+        return "null"
+    second = int(moment)
+    if micro := min(round((moment - second) * 1e6), 999_999):
+        return f'"{_second(second)}.{micro:06}Z"'
+    return f'"{_second(second)}Z"'
+
+
 def render(row: TaskRow, base: str = "", *, admin: bool = False, brief: bool = False) -> bytes:
-    """The JSON of a `Task`. Large values are spliced in as stored, never parsed."""
-    at = datetime.fromtimestamp
-    error = from_json(row.error) if row.error else None
-    if error and (brief or not admin):
-        del error["detail"]
-    view = {
-        "id": row.id,
-        "name": row.name,
-        "title": row.title,
-        "status": row.status,
-        "error": error,
-        "attempts": row.attempts,
-        "interruptions": row.interruptions,
-        "cancel_requested": bool(row.cancel_requested),
-        "created_at": at(row.created_at, UTC),
-        "run_at": at(row.run_at, UTC),
-        "started_at": row.started_at and at(row.started_at, UTC),
-        "finished_at": row.finished_at and at(row.finished_at, UTC),
-        "expires_at": row.expires_at and at(row.expires_at, UTC),
-        "url": f"{base}/tasks/{row.id}",
-    }
+    """The JSON of a `Task`, written by hand because every poll needs it.
+
+    Large values are spliced in as stored. Ids, names, statuses and `base` need no escaping.
+    """
+    error = row.error or "null"
+    if row.error and (brief or not admin):
+        error = dump({key: text for key, text in from_json(error).items() if key != "detail"})
+    text = (
+        f'{{"id":"{row.id}","name":"{row.name}","title":{dump(row.title) if row.title else "null"},'
+        f'"status":"{row.status}","progress":{row.progress or "null"},"error":{error},'
+        f'"attempts":{row.attempts},"interruptions":{row.interruptions},'
+        f'"cancel_requested":{"true" if row.cancel_requested else "false"},'
+        f'"created_at":{_time(row.created_at)},"run_at":{_time(row.run_at)},'
+        f'"started_at":{_time(row.started_at)},"finished_at":{_time(row.finished_at)},'
+        f'"expires_at":{_time(row.expires_at)},"url":"{base}/tasks/{row.id}"'
+    )
     if row.children:
-        view["children"] = {
-            "total": row.children,
-            "succeeded": row.children_succeeded,
-            "failed": row.children_failed,
-            "canceled": row.children_canceled,
-        }
-    tail = f',"progress":{row.progress or "null"}'
-    if not brief:
-        tail += f',"result":{with_base(row.result or "null", base)}'
-    if admin:
-        view.update(
-            owner=row.owner, job=row.job, parent=row.parent, queue=row.queue, priority=row.priority
+        text += (
+            f',"children":{{"total":{row.children},"succeeded":{row.children_succeeded},'
+            f'"failed":{row.children_failed},"canceled":{row.children_canceled}}}'
         )
+    if admin:
+        fields = ("owner", "job", "parent", "queue", "priority")
+        text += f",{dump({field: getattr(row, field) for field in fields})[1:-1]}"
         if row.args:
-            tail += f',"args":{with_base(row.args, base)}'
-    return b"%b%b}" % (to_json(view)[:-1], tail.encode())
+            text += f',"args":{with_base(row.args, base)}'
+    if not brief:
+        text += f',"result":{with_base(row.result or "null", base)}'
+    return f"{text}}}".encode()
 
 
 def as_task(row: TaskRow) -> Task:

@@ -89,6 +89,14 @@ def json_response(
     return Response(body, status, headers, "application/json")
 
 
+def header(request: Request, name: bytes) -> str | None:
+    """Quicker than `request.headers.get`, which raises and catches for an absent header."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return value.decode("latin-1")  # type: ignore[no-any-return]
+    return None
+
+
 def guarded(
     service: Service, handler: Callable[[Request], Awaitable[Response]], *, any_site: bool = False
 ) -> Handler:
@@ -100,7 +108,7 @@ def guarded(
         except _REFUSALS as error:
             response = as_problem(error)
         response.raw_headers += _HEADERS
-        if "origin" in request.headers:  # the host's CORS middleware would hide these
+        if header(request, b"origin"):  # the host's CORS middleware would hide these
             response.raw_headers.append((b"access-control-expose-headers", EXPOSED.encode()))
         if extra := request.scope.get("longtasks.response"):  # cookies that dependencies set
             response.raw_headers += extra.raw_headers
@@ -110,7 +118,7 @@ def guarded(
 
 
 def _refuse_other_sites(request: Request, service: Service) -> None:
-    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    site, origin = header(request, b"sec-fetch-site"), header(request, b"origin")
     if site in ("same-origin", "none") or origin in service.settings.cors_origins:
         return
     # Browsers send no Sec-Fetch-Site over plain HTTP, and other clients send neither header.
@@ -127,7 +135,7 @@ def _refuse_other_sites(request: Request, service: Service) -> None:
 
 def capped(request: Request, limit: int, setting: str, *, early: bool = True) -> Receive:
     """The request's `receive`, refusing the body as soon as it is known to be too large."""
-    declared = request.headers.get("content-length", "")
+    declared = header(request, b"content-length") or ""
     if early and declared.isdecimal():
         jsontext.check_size("The body", int(declared[:20]), limit, setting)
     received = 0
@@ -182,13 +190,19 @@ def read_twice(request: Request, service: Service) -> tuple[Request, Request]:
 
 
 def media_type(request: Request) -> str:
-    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return (header(request, b"content-type") or "").partition(";")[0].strip().lower()
 
 
 async def read_json(request: Request, service: Service) -> tuple[bytes, dict[str, Any]]:
     """A JSON object, as text and as a value. With no body, the text is empty."""
     receive = capped(request, service.settings.max_args_size, "max_args_size")
-    body = (await Request(request.scope, receive).body()).removeprefix(codecs.BOM_UTF8).strip()
+    parts, more = [], True
+    while more:
+        if (message := await receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        parts.append(message.get("body", b""))
+        more = message.get("more_body", False)
+    body = b"".join(parts).removeprefix(codecs.BOM_UTF8).strip()
     if not body:
         return b"", {}
     kind = media_type(request)
@@ -248,4 +262,4 @@ def base_of(request: Request) -> str:
 
 
 def absolute(request: Request, path: str) -> str:
-    return f"{request.scope['scheme']}://{request.headers.get('host') or request.url.netloc}{path}"
+    return f"{request.scope['scheme']}://{header(request, b'host') or request.url.netloc}{path}"

@@ -32,7 +32,7 @@ _WEBHOOK_PARAMETER = {
 
 
 def options_of(request: Request, **more: Any) -> Options:
-    key = request.headers.get("idempotency-key")
+    key = edge.header(request, b"idempotency-key")
     webhook = request.scope["query_string"] and request.query_params.get("webhook")
     if not (key or webhook or more):
         return NO_OPTIONS

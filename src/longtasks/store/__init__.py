@@ -6,7 +6,7 @@ so that a blocked application loop can neither hold a transaction open nor stop 
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy
@@ -110,9 +110,14 @@ class Store:
         """Runs a coroutine function, and the listener, until `close`. Call it on the loop."""
         if not self._listening:  # not sooner: a script that only enqueues has nothing to hear
             self._listening = True
-            self.keep_running(lambda: self.database.listen(self._hear))
+            self.keep_running(lambda: self.database.listen(self._hear_others))
         self._background.append(self.thread.spawn(function()))
         return self._background[-1]
+
+    def _hear_others(self, news: Sequence[str]) -> None:
+        if "ready" in news and self.writer.claimer:  # our own turns claim what they make ready
+            self.writer.claimer.wake()
+        self._hear(news)
 
     def _hear(self, news: Iterable[str]) -> None:
         for topic in news:

@@ -43,7 +43,9 @@ async def insert(turn: Turn, tasks: list[NewTask]) -> None:
     for parent, n in Counter(task.parent for task in tasks if task.parent).items():
         await turn.rows(_COUNT_CHILDREN, id=parent, n=n)
         turn.news.add("task")
-    turn.news.add("work")
+    turn.news.add("ready")
+    if max(task.run_at for task in tasks) > turn.now:
+        turn.news.add("work")
 
 
 async def enqueue(turn: Turn, requests: list[list[NewTask]]) -> list[tuple[float, list[Answer]]]:

@@ -15,7 +15,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from ..errors import ConfigError, Unavailable
 from .database import Database, Link, Locked
-from .sql import bind, for_dialect
+from .sql import bind
 
 # Statistics lag far behind a queue's tables. Every statement of ours is written for an index, so
 # the plans that stale statistics would choose are switched off.
@@ -34,8 +34,7 @@ _ERRORS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.Inter
 
 
 @functools.lru_cache(maxsize=1024)
-def _numbered(sql: str) -> tuple[str, list[str]]:
-    text = for_dialect(sql, True)
+def _numbered(text: str) -> tuple[str, list[str]]:
     parameter = re.compile(r"(?<![:\w]):(\w+)")
     names = list(dict.fromkeys(parameter.findall(text)))
     return parameter.sub(lambda match: f"${names.index(match[1]) + 1}", text), names
@@ -95,8 +94,8 @@ class _Link(Link):
             self._connection = None
 
     async def rows(self, sql: str, /, **parameters: Any) -> Sequence[Any]:
-        text, names = _numbered(sql)
-        values = bind(parameters, True)
+        text, values = bind(sql, parameters, True)
+        text, names = _numbered(text)
         return await self._send("fetch", text, *[values[name] for name in names])  # type: ignore[no-any-return]
 
     async def sync_clock(self) -> None:

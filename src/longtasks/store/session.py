@@ -11,7 +11,7 @@ from ..bridge import blocking, run_blocking
 from ..errors import ConfigError, InvalidInput, show
 from ..settings import Settings
 from . import SECRET, Store, files, migrate
-from .sql import Turn, bind, for_dialect
+from .sql import Turn, bind
 from .sqlite import HAS_SCHEMA, Sqlite
 
 
@@ -21,8 +21,8 @@ class _Borrowed:
         self.postgres = connection.dialect.name == "postgresql"
 
     async def rows(self, sql: str, /, **parameters: Any) -> Sequence[Any]:
-        statement = sqlalchemy.text(for_dialect(sql, self.postgres))
-        result = self.connection.execute(statement, bind(parameters, self.postgres))
+        text, values = bind(sql, parameters, self.postgres)
+        result = self.connection.execute(sqlalchemy.text(text), values)
         return result.all() if result.returns_rows else []
 
 

@@ -22,17 +22,10 @@ def either(sqlite: str, postgres: str) -> str:
     return f"«{sqlite}¦{postgres}»"
 
 
-@functools.lru_cache(maxsize=1024)
-def for_dialect(sql: str, postgres: bool) -> str:
-    while _ALTERNATIVES.search(sql):
-        sql = _ALTERNATIVES.sub(r"\2" if postgres else r"\1", sql)
-    return sql
-
-
 def batch(columns: str) -> str:
-    """The table `b`, made of the tuples in the parameter `batch`: `batch("id text, n int")`."""
+    """The table `b`, made of the tuples in the parameter `batch`, which must not be empty."""
     typed = list(enumerate(column.split() for column in columns.split(",")))
-    picks = ", ".join(f"json_extract(value, '$[{i}]') AS {name}" for i, (name, _) in typed)
+    picks = ", ".join(f":batch_{i} AS {name}" for i, (name, _) in typed)
     arrays = ", ".join(f"CAST(:batch_{i} AS {_TYPES[kind]}[])" for i, (_, kind) in typed)
     names = ", ".join(name for _, (name, _) in typed)
     return either(f"(SELECT {picks} FROM json_each(:batch)) b", f"unnest({arrays}) b({names})")
@@ -64,13 +57,34 @@ def first_of_each(where: str, order: str, limit: str, lock: str = "") -> str:
     )
 
 
-def bind(parameters: dict[str, Any], postgres: bool) -> dict[str, Any]:
-    """Puts lists and batches into the form that `among` and `batch` read."""
+def bind(sql: str, parameters: dict[str, Any], postgres: bool) -> tuple[str, dict[str, Any]]:
+    """The statement in one dialect, with lists and batches as `among` and `batch` read them."""
+    varying = None
+    if rows := parameters.get("batch"):
+        columns = list(zip(*rows, strict=True))
+        if postgres:
+            parameters.update((f"batch_{i}", list(column)) for i, column in enumerate(columns))
+        else:
+            # Reading a value from JSON is dear, so a column with only one is passed as it is.
+            varying = tuple(i for i, c in enumerate(columns) if c.count(c[0]) < len(c))
+            parameters.update((f"batch_{i}", column[0]) for i, column in enumerate(columns))
+            parameters["batch"] = list(zip(*(columns[i] for i in varying), strict=True)) or [
+                0
+            ] * len(rows)
     if not postgres:
-        return {k: to_json(v).decode() if type(v) is list else v for k, v in parameters.items()}
-    for i, column in enumerate(zip(*parameters.get("batch", ()), strict=True)):
-        parameters[f"batch_{i}"] = list(column)
-    return parameters
+        parameters = {
+            k: to_json(v).decode() if type(v) is list else v for k, v in parameters.items()
+        }
+    return _for_dialect(sql, postgres, varying), parameters
+
+
+@functools.lru_cache(maxsize=1024)
+def _for_dialect(sql: str, postgres: bool, varying: tuple[int, ...] | None) -> str:
+    while _ALTERNATIVES.search(sql):
+        sql = _ALTERNATIVES.sub(r"\2" if postgres else r"\1", sql)
+    for place, column in enumerate(varying or ()):
+        sql = sql.replace(f":batch_{column} AS", f"json_extract(value, '$[{place}]') AS")
+    return sql
 
 
 class Connection(Protocol):
@@ -87,7 +101,9 @@ class Turn:
         self.postgres = connection.postgres
         self.now = now
         self.replay = replay  # an earlier try may have committed without our hearing of it
-        self.news: set[str] = set()  # who should look again: "task", "work" and "job"
+        # "ready": there are tasks to claim. "work", "task" and "job": workers, watchers and
+        # schedulers should look again.
+        self.news: set[str] = set()
         self.freed: list[str] = []  # lanes that have lost a task
         self.finished: list[str] = []
         self._locks: set[int] = set()

@@ -18,7 +18,7 @@ from ..bridge import Reply
 from ..errors import ConfigError, Unavailable
 from ..system import FileLock
 from .database import Database, Link, Locked, patiently
-from .sql import bind, for_dialect
+from .sql import bind
 
 # Elsewhere a checkpoint that races another connection's write can corrupt a WAL database.
 _v = sqlite3.sqlite_version_info
@@ -106,7 +106,7 @@ class _Link(Link):
     async def rows(self, sql: str, /, **parameters: Any) -> Sequence[Any]:
         try:
             connection = self._connection = self._connection or await self._database.connect()
-            text, values = for_dialect(sql, False), bind(parameters, False)
+            text, values = bind(sql, parameters, False)
             return await connection.execute_fetchall(text, values)  # type: ignore[return-value]
         except sqlite3.Error as error:
             raise _translate(error) from error
@@ -171,7 +171,9 @@ class Sqlite(Database):
 
     async def connect(self) -> aiosqlite.Connection:
         # The connection's thread inherits `daemon` from the store's.
-        connection = await aiosqlite.connect(self.path, timeout=1, isolation_level=None)
+        connection = await aiosqlite.connect(
+            self.path, timeout=1, isolation_level=None, cached_statements=512
+        )
         try:
             await (await connection.executescript(_SETUP)).close()
         except sqlite3.Error:

@@ -40,6 +40,7 @@ class Call:
 class Claimer(Protocol):
     """The worker's part in each turn."""
 
+    def wake(self) -> None: ...
     def free(self) -> int: ...
     async def claim(self, turn: Turn, free: int) -> Callable[[], None]:
         """Returns what to do after the commit."""

@@ -113,7 +113,7 @@ class Worker:
         if self._opening:
             self._admission.full.clear()
             turn.news.add("work")
-        self._may_be_ready |= "work" in turn.news
+        self._may_be_ready |= "ready" in turn.news or "work" in turn.news
         free = min(free, self.free()) - len(claims)
         if free > 0 and self._may_be_ready:
             claims += await self._take(turn, free)
