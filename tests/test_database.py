@@ -54,6 +54,16 @@ async def test_four_processes_start_on_an_empty_database_and_keep_a_limit(work, 
 
 
 @sqlite_only
+def test_a_server_that_creates_the_tables_does_not_keep_alembic_in_memory(launch):
+    Path("lean.py").write_text(
+        "import sys, longtasks\ntasks = longtasks.LongTasks()\n"
+        "@tasks.task(expose=True)\ndef modules() -> list[str]:\n    return list(sys.modules)\n"
+    )
+    modules = launch.serve("lean.py").http.post("/tasks/modules?wait=30").json()["result"]
+    assert {"alembic", "fastapi", "httpx", "rich"} & set(modules) == {"fastapi"}
+
+
+@sqlite_only
 def test_a_start_up_that_fails_after_opening_the_database_exits_with_the_cause(launch):
     Path("broken.py").write_text(
         "import contextlib, longtasks\n"

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -84,6 +85,18 @@ else:
     def _kill_tree(leader: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
+
+
+def try_in_a_fork(function: Callable[[], object]) -> None:
+    """Calls it in a short-lived copy of this process, where forking is safe. Errors are dropped."""
+    if sys.platform == "linux" and threading.active_count() == 1:
+        if child := os.fork():
+            os.waitpid(child, 0)
+            return
+        try:
+            function()
+        finally:
+            os._exit(0)
 
 
 class FileLock:

@@ -100,6 +100,8 @@ def serve(
 
 def _serve(tasks: LongTasks, factory: str, host: str, port: int, **options: Any) -> None:
     tasks.jobs.declarations()  # a mistake gets one line here, and not a traceback in each process
+    # Alembic takes 12 MB, which a server that had migrated would keep for as long as it runs.
+    system.try_in_a_fork(lambda: run_blocking(tasks._service.open()))
     run_blocking(tasks._service.open_or_explain())
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
