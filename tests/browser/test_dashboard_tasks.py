@@ -77,6 +77,7 @@ async def test_acting_on_all_that_match_asks_first_and_spares_the_rest(tasks, da
     await expect(button(page, "Cancel all…")).to_be_hidden()
     await button(page, "Retry all…").click()
     await confirm(page, "Retry 3 tasks?", "Retry them")
+    await expect(page.get_by_text("Retried 3 tasks.")).to_be_visible()
     for handle in handles:
         await reaches(handle, "running")
     assert (await other.get()).status == "canceled"

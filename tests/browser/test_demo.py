@@ -126,11 +126,11 @@ async def test_each_browser_is_an_owner_and_one_click_opens_the_dashboard(demo, 
 @pytest.mark.parametrize(
     ("toml", "variable", "used"),
     [
-        ("database_url = 'sqlite:///longtasks.db'", "", "sqlite:///longtasks.db"),
+        ("database_url = 'sqlite:///longtasks.db'", "", "sqlite:///longtasks-demo.db"),
         ("", "sqlite:///other.db", "sqlite:///other.db"),
     ],
 )
-def test_importing_it_opens_no_database_and_respects_a_chosen_one(
+def test_importing_it_opens_no_database_and_never_takes_a_projects_own(
     tmp_path, monkeypatch, toml, variable, used
 ):
     (tmp_path / "longtasks.toml").write_text(toml)
