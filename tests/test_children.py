@@ -181,3 +181,30 @@ async def test_waiting_for_a_task_under_ones_own_limit_is_refused_instead_of_han
 
     async with tasks:
         assert "separate limits" in (await reaches(await crawl.enqueue(), "failed")).error.detail
+
+
+async def test_a_parent_and_its_child_that_have_both_crashed_twice_still_finish(tasks, engine):
+    crashes = []
+
+    @tasks.task
+    async def part() -> int:
+        if not crashes:
+            await asyncio.Event().wait()
+        return 1
+
+    @tasks.task
+    async def whole(ctx: Context) -> int:
+        return await (await part.options(parent=ctx).enqueue()).result()
+
+    async def both_run():
+        return len((await tasks.list(status="running")).items) == 2
+
+    async with tasks:
+        handle = await whole.enqueue()
+        await eventually(both_run)
+    with engine.begin() as connection:
+        crashes.append(
+            connection.exec_driver_sql("UPDATE longtasks_tasks SET crashes = 2, hold = 2")
+        )
+    async with tasks:
+        assert await handle.result() == 1

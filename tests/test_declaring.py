@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from fastapi import Depends, Header, Request
+from fastapi import Depends, Header, Request, UploadFile
 
 import longtasks
 from longtasks import ConfigError, Context, InvalidInput, Limit, LongTasks, TooLarge
@@ -25,6 +25,8 @@ def needs_request(request: Request): ...
 def needs_header(token: str = Header()): ...
 async def with_request(value=Depends(needs_request)) -> None: ...
 async def with_header(value=Depends(needs_header)) -> None: ...
+async def bare_context(ctx) -> None: ...
+async def upload(file: UploadFile) -> None: ...
 def generator():
     yield
 
@@ -50,6 +52,8 @@ def generator():
         (undefined, {}, "Later"),
         (with_request, {}, "needs_request needs a request"),
         (with_header, {}, "needs_header needs a request"),
+        (bare_context, {}, "ctx: Context"),
+        (upload, {}, "Use longtasks.File"),
         (generator, {}, r"ctx\.emit"),
         ("name", {}, "Pass options by name"),
     ],

@@ -204,6 +204,10 @@ def test_a_script_can_run_its_own_process_tasks(launch):
     )
     script = launch.python("script.py")
     assert (script.wait(), script.output) == (0, "x=2\n")
+    Path("script.py").write_text(Path("script.py").read_text().replace("__name__ == ", ""))
+    unguarded = launch.python("script.py")
+    assert unguarded.wait() == 1
+    assert "would start its work again" in unguarded.output
 
 
 @sqlite_only
@@ -218,3 +222,25 @@ def test_sigterm_still_ends_a_process_after_two_applications_stop_out_of_order(l
         "signal.raise_signal(signal.SIGTERM)\n"
     )
     assert launch.python("script.py").wait() == -signal.SIGTERM
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+async def test_a_wait_for_a_result_outlasts_a_fork(tasks):
+    @tasks.task
+    async def one() -> int:
+        return 1
+
+    waiting = asyncio.ensure_future((await one.enqueue()).result())
+    await eventually(lambda: tasks._service.store.watcher._waiters)
+    child = multiprocessing.get_context("fork").Process()
+    child.start(), child.join()
+    async with tasks:
+        assert await waiting == 1
+
+
+@sqlite_only
+async def test_a_timer_that_hangs_cannot_hold_up_the_shutdown(tasks, caplog):
+    tasks.each_process(every="1h")(asyncio.Event().wait)
+    async with tasks:
+        pass
+    assert "each_process function did not return" in caplog.text

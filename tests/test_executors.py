@@ -1,6 +1,7 @@
 """Coroutines, threads and child processes: the same context, cancel and timeout in each."""
 
 import asyncio
+import contextlib
 import json
 import os
 import threading
@@ -250,3 +251,35 @@ async def test_output_counts_against_max_result_size(make_tasks):
         for pieces in (3, 4):
             with pytest.raises(TaskFailed, match=r"invalid_result.*max_result_size"):
                 await (await talk.enqueue(pieces)).result()
+
+
+@sqlite_only
+async def test_a_dependency_that_swallows_the_exception_does_not_hide_it(tasks):
+    def forgiving():
+        with contextlib.suppress(OSError):
+            yield
+
+    @tasks.task
+    async def broken(_=Depends(forgiving)) -> None:
+        raise OSError
+
+    async with tasks:
+        assert "OSError" in (await reaches(await broken.enqueue(), "failed")).error.message
+
+
+@sqlite_only
+async def test_a_process_task_can_terminate_its_own_forks(work):
+    async with work.tasks:
+        assert await (await work.ends_its_fork.enqueue()).result() == -15
+
+
+@sqlite_only
+async def test_the_timeout_covers_a_dependency_that_hangs(tasks):
+    async def exhausted_pool():
+        await asyncio.Event().wait()
+
+    @tasks.task(timeout="20ms")
+    def query(_=Depends(exhausted_pool)) -> None: ...
+
+    async with tasks:
+        assert (await reaches(await query.enqueue(), "failed")).error.code == "timeout"

@@ -1,6 +1,7 @@
 """Crashes, freezes and shutdowns, with real processes and signals."""
 
 import signal
+import socket
 import threading
 from pathlib import Path
 
@@ -213,3 +214,21 @@ async def test_a_worker_whose_clock_is_five_minutes_ahead_steals_and_hurries_not
     assert (task.finished_at - task.created_at).total_seconds() < 60
     await beats(work.tasks, 6)
     assert ((await held.get()).attempts, (await delayed.get()).status) == (1, "scheduled")
+
+
+@sqlite_only
+async def test_a_forced_exit_does_not_fail_a_coroutine(work, launch):
+    server = launch.uvicorn(f"{APP}:app", shutdown_grace=60)
+    assert "Keeping tasks in sqlite" in server.output
+    handle = await work.hold["async"].enqueue("held")
+    until(lambda: work.notes("held"))
+    with socket.create_connection(("127.0.0.1", server.port)) as slow:  # holds the server up
+        slow.sendall(b"POST /tasks/hold_async HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n")
+        server.http.get("/ops/health")
+        server.signal(signal.SIGINT)
+        until(lambda: "Waiting for connections" in server.output)
+        server.signal(signal.SIGINT)
+        server.wait()
+    work.release("held")
+    async with work.tasks:
+        await reaches(handle, "succeeded", interruptions=1)

@@ -8,10 +8,11 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from sqlmodel import Session
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from longtasks import ConfigError, File, InvalidInput, Unavailable
-from longtasks.store import writer
+from longtasks import ConfigError, Context, File, InvalidInput, Unavailable
+from longtasks.store import workers, writer
 
 from .conftest import postgres_only, sqlite_only
+from .support.waiting import eventually, reaches
 
 ORDER = sqlalchemy.text("INSERT INTO orders VALUES (1)")
 
@@ -87,3 +88,36 @@ async def test_a_session_on_another_database_is_refused(ship):
         await ship.options(session=session).enqueue(1)
     with pytest.raises(InvalidInput, match="not a SQLAlchemy"):
         await ship.options(session=other).enqueue(1)
+
+
+async def test_a_checkpoint_inside_the_tasks_own_transaction_fails_and_does_not_hang(
+    tasks, engine, ship, monkeypatch
+):
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 0.1)
+
+    @tasks.task
+    def careless(ctx: Context) -> None:
+        with Session(engine) as session:
+            ship.options(session=session, parent=ctx).enqueue_sync(1)
+            ctx.checkpoint(1)
+
+    async with tasks:
+        assert "commit it first" in (await reaches(await careless.enqueue(), "failed")).error.detail
+
+
+@postgres_only
+async def test_many_calls_behind_one_open_transaction_delay_others_by_only_a_lock_wait_or_two(
+    tasks, engine, ship, monkeypatch
+):
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 600)
+    waits = []
+    link = (await tasks._service.open()).writer.link
+    rollback = link.rollback
+    monkeypatch.setattr(link, "rollback", lambda: (waits.append(1), rollback())[1])
+    with Session(engine) as session:
+        await ship.options(session=session).enqueue(1)
+        rivals = asyncio.gather(*(ship.enqueue(1) for _ in range(16)))
+        await eventually(lambda: waits)
+        await tasks._service.write(workers.beat, "any", 15, False)
+        assert len(waits) <= 4
+    assert len({handle.id for handle in await rivals}) == 1

@@ -260,3 +260,12 @@ def test_a_toml_time_without_an_offset_is_refused(start, said):
 def test_the_manual_lists_every_setting():
     table = (ROOT / "docs/settings.md").read_text("utf-8").partition("## Forms")[0]
     assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == Settings.model_fields.keys()
+
+
+def test_a_misspelt_variable_is_pointed_out(monkeypatch, caplog):
+    monkeypatch.setenv("LONGTASKS_DATABASE_URI", "postgresql://")
+    monkeypatch.setenv("LONGTASKS_PORT", "tcp://set-by-the-platform")
+    assert LongTasks().settings.database_url.startswith("sqlite")
+    assert caplog.messages == [
+        "LONGTASKS_DATABASE_URI is ignored. Did you mean LONGTASKS_DATABASE_URL?"
+    ]

@@ -142,8 +142,10 @@ class LongTasks:
             api.expose(definition)
         return TaskType(self._service, definition)
 
-    def job(self, **options: Unpack[JobKeywords]) -> Decorator:
+    def job(self, misused: None = None, /, **options: Unpack[JobKeywords]) -> Decorator:
         """Registers a function as a task type, and declares a job of the same name that runs it."""
+        if misused is not None:
+            raise ConfigError('Give a job its schedule by name: @tasks.job(every="15m").')
         known = JobKeywords.__annotations__
         for unknown in options.keys() - known.keys():
             raise ConfigError(f"A job has no option {unknown!r}. {suggest(unknown, known)}")

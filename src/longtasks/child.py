@@ -20,9 +20,10 @@ from typing import IO, Any
 
 from .bridge import Reply, run_blocking
 from .context import AttemptState, current
+from .errors import Unavailable
 from .handles import TaskType
 from .service import Service, services
-from .system import keep_from_forks
+from .system import at_fork, keep_from_forks
 from .tasktypes import Definition
 from .values import Claim
 from .worker import outcomes
@@ -48,10 +49,11 @@ class _Parent:
 
     def _listen(self) -> None:
         for line in self._incoming:
-            if message := json.loads(line):
-                self.orders.put(message)
-            else:
-                self._asked.popleft().give(None)
+            match json.loads(line):
+                case ["answer", failure]:
+                    self._asked.popleft().give(Unavailable(failure) if failure else None)
+                case order:
+                    self.orders.put(order)
         os._exit(1)
 
     def _keep_reporting(self) -> None:
@@ -104,7 +106,11 @@ def _import(module: str | None, file: str) -> Any:
     spec = importlib.util.spec_from_loader(loader.name, loader)
     assert spec
     script = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(script)
+    Service.importing_script = True
+    try:
+        loader.exec_module(script)
+    finally:
+        Service.importing_script = False
     return script
 
 
@@ -148,6 +154,7 @@ def _call(definition: Definition, state: _State, parent: _Parent) -> outcomes.Ou
 def main() -> None:
     # A supervisor may signal every process at once. The worker decides when we stop.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    at_fork(lambda: None, lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))  # a Pool's workers
     parent = _Parent()
     sys.path[:], sys.argv[:], settings = parent.orders.get()
     while True:

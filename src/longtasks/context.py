@@ -44,11 +44,8 @@ class AttemptState:
     def __init__(self, claim: Claim, shelf: files.Shelf, max_result_size: int) -> None:
         self.claim, self.shelf, self.max_result_size = claim, shelf, max_result_size
         self._outputs_numbered = claim.outputs
-
-    # Made on first use, so that a task that needs none of them pays nothing.
-    @cached_property
-    def outputs(self) -> deque[str]:
-        return deque()
+        self.outputs: deque[str] = deque()
+        self.waits: set[Reply[Any]] = set()
 
     @cached_property
     def lines(self) -> deque[str]:
@@ -58,10 +55,6 @@ class AttemptState:
     def children(self) -> Counter[str]:
         """How often this attempt has enqueued each child, so that equal children stay apart."""
         return Counter()
-
-    @cached_property
-    def waits(self) -> set[Reply[Any]]:
-        return set()
 
     def check(self) -> None:
         if self.reason:
@@ -195,8 +188,15 @@ class Context:
         """Never blocks. The latest value is the one that is stored."""
         state = self._state
         state.check()
-        if not (0 <= done < 1e300 and (total is None or 0 <= total < 1e300)):
-            raise InvalidInput(f"Progress {show(done)} of {show(total)}: use numbers from 0 up.")
+        try:
+            valid = 0 <= done < 1e300 and (total is None or 0 <= total < 1e300)
+        except TypeError:
+            valid = False
+        if not valid:
+            raise InvalidInput(
+                f"Progress {show(done)} of {show(total)}: use numbers from 0 up, and pass "
+                "text as message=."
+            )
         state.progress = done, total, message if message is None else str(message)
         state.changed()
 

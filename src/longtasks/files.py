@@ -56,7 +56,10 @@ class File(BaseModel):
             return value
         # Only stored JSON may name a file, or a client could name someone else's.
         if not (isinstance(info.context, dict) and "shelf" in info.context):
-            raise InvalidInput("Not a file. Upload it, or pass an UploadFile, a Path or bytes.")
+            raise InvalidInput(
+                "Not a file. As an argument, upload it or pass an UploadFile, a Path or bytes; "
+                "as a result, write it to a ctx.file()."
+            )
         file = handler(value)
         file._shelf = info.context["shelf"]
         return file

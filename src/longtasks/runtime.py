@@ -72,6 +72,7 @@ class Runtime:
         self._winding_down: asyncio.Task[None] | None = None
         self._handlers: dict[int, Any] = {}
         self._stopped = False
+        self._deadline = 0.0
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -106,7 +107,9 @@ class Runtime:
 
     async def _start_up(self) -> None:
         await self._service.open_or_explain()
-        log.info("Keeping tasks in %s", self.store.database.label)
+        # A host that has set up no logging still has its server's.
+        visible = log if log.hasHandlers() else logging.getLogger("uvicorn.error")
+        visible.info("Keeping tasks in %s", self.store.database.label)
         for handler in logging.getLogger().handlers:
             handler.addFilter(telemetry.add_task_id)
         await self.store.thread.run(self._start)
@@ -164,6 +167,7 @@ class Runtime:
 
     def _wind_down(self, deadline: float) -> None:
         if not self._winding_down:
+            self._deadline = deadline
             self.timer.stop()
             self.worker.claiming = False
             self._winding_down = self.store.thread.spawn(self._wind_down_worker(deadline))
@@ -178,9 +182,7 @@ class Runtime:
         self.begin_stop()
         try:
             await self.store.thread.run(self._wound_down)
-            await asyncio.gather(*self._ticking)
-            for function, _ in self._local_timers if self._ticking else ():
-                await call_safely(function)
+            await self._last_ticks()
         finally:
             self._stopped = True
             for number, earlier in self._handlers.items():
@@ -194,6 +196,20 @@ class Runtime:
             else:
                 log.warning("%d tasks have not stopped.", len(self.worker.attempts))
                 self.store.thread.post(lambda: self.store.thread.spawn(self._linger()))
+
+    async def _last_ticks(self) -> None:
+        """After the tasks, whose counts they may flush; so they get a second past the deadline."""
+
+        async def last(ticking: asyncio.Task[None], timer: LocalTimer) -> None:
+            await ticking
+            await call_safely(timer[0])
+
+        try:
+            async with asyncio.timeout(max(self._deadline - time.monotonic(), 1)):
+                await asyncio.gather(*map(last, self._ticking, self._local_timers))
+        except TimeoutError:
+            log.warning("An each_process function did not return within the shutdown's grace.")
+            self.on_overdue()
 
     async def _wound_down(self) -> None:
         assert self._winding_down

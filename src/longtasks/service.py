@@ -18,7 +18,7 @@ from .errors import ConfigError, Conflict, InvalidInput, Unavailable, no_such_ta
 from .settings import Settings
 from .store import Item, Merged, Operation, P, Store, T, control, enqueue, reads
 from .store import files as stored_files
-from .store.database import Locked
+from .store.database import Closed, may_be_the_callers
 from .store.session import SessionWriter
 from .tasktypes import Definition
 from .values import WEBHOOK, NewTask, TaskFilter, TaskRow, is_id, new_id
@@ -42,6 +42,8 @@ def bad_cursor(cursor: str) -> InvalidInput:
 class Service:
     """An application's settings, task types and store. It opens nothing until it is used."""
 
+    importing_script = False  # in a child process, to find a task that the main script defines
+
     def __init__(self) -> None:
         self.keywords: dict[str, Any] = {}
         self.types: dict[str, Definition] = {WEBHOOK: webhooks.definition(lambda: self.settings)}
@@ -52,6 +54,7 @@ class Service:
         self._store: Store | None = None
         self._lock = threading.RLock()
         self._forked_while_open = False
+        self._forks = 0
         services.add(self)
 
     @property
@@ -78,6 +81,11 @@ class Service:
         if store := self._store:
             return store
         with self._lock:
+            if self.importing_script:
+                raise ConfigError(
+                    "A child process imports this script, which would start its work again. Put "
+                    'that under `if __name__ == "__main__":`.'
+                )
             if self._forked_while_open:
                 raise ConfigError(
                     "SQLite cannot be used in a fork of a process that is running longtasks. "
@@ -112,12 +120,15 @@ class Service:
 
     async def _call(self, method: Callable[..., Awaitable[Any]], *args: Any) -> Any:
         while True:
+            forks = self._forks
             try:
                 store = self._store if self._store and self._store.opened else await self.open()
                 return await method(store, *args)
             except Unavailable as error:
+                if isinstance(error, Closed) and self._forks != forks:  # only closed for a fork
+                    continue
                 # An outage must cost no task, so a task's own calls wait it out.
-                if isinstance(error, Locked) or not (attempt := running_attempt()):
+                if may_be_the_callers(error) or not (attempt := running_attempt()):
                     raise
                 attempt.check()
                 await Reply[None]().within(0.25, None)
@@ -197,7 +208,7 @@ class Service:
         self, row: TaskRow, timeout: float | None, *, to_end: bool, waits: set[Reply[Any]]
     ) -> TaskRow:
         """The task once it changes, or with `to_end` once it finishes; `row` after the timeout."""
-        newer = await self.store.watcher.wait(row, timeout, to_end=to_end, waits=waits)
+        newer: TaskRow | None = await self._call(_watch, row, timeout, to_end, waits)
         if newer is None:
             raise no_such_task(row.id)
         return newer if newer is row else newer._replace(args=row.args)
@@ -262,13 +273,18 @@ class Service:
         return views
 
 
+def _watch(store: Store, row: TaskRow, timeout: float | None, to_end: bool, waits: Any) -> Any:
+    return store.watcher.wait(row, timeout, to_end=to_end, waits=waits)
+
+
 services: weakref.WeakSet[Service] = weakref.WeakSet()
 
 
-def _close_idle_stores() -> None:
+def _close_idle_stores(*, for_fork: bool = True) -> None:
     """Neither a thread nor a connection survives a fork, as under `gunicorn --preload`."""
     for service in list(services):
         if not service.running:
+            service._forks += for_fork
             service.close()
 
 
@@ -284,5 +300,5 @@ def _forget_stores() -> None:
             service._forked_while_open = not store.database.postgres
 
 
-atexit.register(_close_idle_stores)
+atexit.register(_close_idle_stores, for_fork=False)
 system.at_fork(before=_close_idle_stores, in_child=_forget_stores)

@@ -1,7 +1,9 @@
 """Settings: keywords, then LONGTASKS_<NAME> in the environment, then longtasks.toml."""
 
 import base64
+import difflib
 import json
+import logging
 import os
 import re
 import tomllib
@@ -139,6 +141,7 @@ def check_names(names: Mapping[str, Any], where: str = "") -> None:
 def load(keywords: Mapping[str, Any]) -> Settings:
     # Merged here: the library would merge tables too, and a replaced token would stay valid.
     variables = EnvSettingsSource(Settings)().items()
+    _warn_of_misspelt_variables()
     # A file of variables that was saved on Windows leaves a carriage return on each.
     values = _read_file() | {name: text.strip() for name, text in variables if text.strip()}
     try:
@@ -146,6 +149,14 @@ def load(keywords: Mapping[str, Any]) -> Settings:
     except ValidationError as error:
         reasons = explain(map(_without_secrets, error.errors()))
     raise ConfigError(f"Bad setting. {reasons}")  # out here, so that it holds no trace of a value
+
+
+def _warn_of_misspelt_variables() -> None:
+    """Not an error: Kubernetes, for one, sets variables that start with a service's name."""
+    known = [f"LONGTASKS_{name.upper()}" for name in Settings.model_fields]
+    for name in {name for name in os.environ if name.startswith("LONGTASKS_")} - {*known}:
+        for close in difflib.get_close_matches(name, known, 1, 0.9):
+            logging.getLogger("longtasks").warning("%s is ignored. Did you mean %s?", name, close)
 
 
 def _without_secrets(error: ErrorDetails) -> Mapping[str, Any]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, NewType, NotRequired, Union, get_args, get_origin
 
+from fastapi import UploadFile
 from pydantic import (
     ConfigDict,
     Field,
@@ -253,7 +254,7 @@ class Signature:
             first = error.errors()[0]
             where = ".".join(show(part).strip("'") for part in first["loc"]) or "the result"
             raise InvalidInput(
-                f"The result does not fit its type: {where}: {first['msg']}."
+                f"The result does not fit its type: {where}: {first['msg'].rstrip('.')}."
             ) from error
         text = jsontext.encode(checked, self._result)
         # An untyped result is read back as plain JSON, so what is shown is all there is to it.
@@ -268,6 +269,10 @@ class Signature:
 def _annotated(parameter: inspect.Parameter, task: str) -> inspect.Parameter:
     if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
         raise ConfigError(f"Task {task}: {parameter} cannot be passed by name. Name each argument.")
+    if parameter.name == "ctx" and parameter.annotation is parameter.empty:
+        raise ConfigError(f"Task {task}: ctx would be an argument. Annotate it: `ctx: Context`.")
+    if _bare(parameter.annotation) is UploadFile:
+        raise ConfigError(f"Task {task}: an UploadFile ends with its request. Use longtasks.File.")
     return (
         parameter.replace(annotation=Any) if parameter.annotation is parameter.empty else parameter
     )

@@ -36,7 +36,7 @@ if sys.platform == "win32":
 
     new_event_loop = asyncio.new_event_loop
 
-    def at_fork(before: Callable[[], None], in_child: Callable[[], None]) -> None:
+    def at_fork(before: Callable[[], None], in_child: Callable[[], object]) -> None:
         """Windows does not fork."""
 
     def _lock(descriptor: int, wait: bool) -> None:
@@ -66,7 +66,7 @@ else:
     new_event_loop: Callable[[], asyncio.AbstractEventLoop] = uvloop.new_event_loop
     os.register_at_fork(after_in_child=_drop_private)
 
-    def at_fork(before: Callable[[], None], in_child: Callable[[], None]) -> None:
+    def at_fork(before: Callable[[], None], in_child: Callable[[], object]) -> None:
         os.register_at_fork(before=before, after_in_child=in_child)
 
     def _lock(descriptor: int, wait: bool) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -185,6 +186,19 @@ def with_grandchild(label: str) -> None:
     Path(f"{label}.pid").write_text(str(grandchild.pid))
     note(label)
     sum(range(10**11))  # holds the GIL throughout
+
+
+@tasks.task(executor="process")
+def ends_its_fork() -> int:
+    fork = multiprocessing.get_context("fork").Process(
+        target=lambda: (note("fork"), time.sleep(100))
+    )
+    fork.start()
+    while not notes("fork"):
+        time.sleep(0.01)
+    fork.terminate()
+    fork.join()
+    return fork.exitcode
 
 
 @tasks.task(executor="process")

@@ -114,7 +114,8 @@ class Auth:
         mistyped = self.anonymous_too and settings.api_tokens and "authorization" in request.headers
         if admin or not (self.has_owners or mistyped):
             return Caller(None, True) if admin else ANONYMOUS
-        raise owner or unauthorized("No valid credentials came with the request. Sign in.")
+        remedy = "Sign in." if self._user else "Send 'Authorization: Bearer' with your token."
+        raise owner or unauthorized(f"No valid credentials came with the request. {remedy}")
 
     async def admin(self, request: Request) -> None:
         if refusal := await self._admin_refusal(request) or request.scope.get("longtasks.refusal"):

@@ -52,6 +52,8 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
         """The caller's own tasks, newest first. An admin's: all, or `owner=me`."""
         caller, owner = await auth.client(request), query.owner
         if owner == "me" or not caller.admin:
+            if caller.owner is None and caller.admin:
+                return json_response(b'{"items":[],"next":null}')
             if caller.owner is None:
                 raise unauthorized("Only a signed-in caller has a list of tasks. Keep their ids.")
             if owner not in (None, "me", caller.owner):

@@ -12,10 +12,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy
 
 from ..bridge import LoopThread, Pump, Reply
-from ..errors import ConfigError, Unavailable
+from ..errors import ConfigError
 from ..settings import Settings
 from . import migrate
-from .database import Database
+from .database import Closed, Database
 from .sql import Turn
 from .sqlite import Sqlite
 from .watcher import Watcher
@@ -82,10 +82,14 @@ class Store:
         return self._call(self.writer, operation, item, merged=True)
 
     def write_surely(
-        self, operation: Merged[Item, T], item: Item, then: Callable[[T], None]
+        self,
+        operation: Merged[Item, T],
+        item: Item,
+        then: Callable[[T], None],
+        on_locked: Callable[[Exception], None] | None = None,
     ) -> None:
-        """Outlasts any outage. `then` runs on the store's loop."""
-        self.writer.submit(Call(operation, item, True, then, 0))
+        """Outlasts any outage. `on_locked` hears of a long wait; both run on the store's loop."""
+        self.writer.submit(Call(operation, item, True, then, time.monotonic(), on_locked))
 
     def read(self, operation: Operation[P, T], *args: P.args, **_: P.kwargs) -> Reply[T]:
         return self._call(self.reader, operation, args, merged=False)
@@ -155,7 +159,7 @@ class Store:
         self.writer.claimer = None
         for task in self._background:
             task.cancel()
-        self.watcher.release(Unavailable("longtasks is shutting down. Try again."))
+        self.watcher.release(Closed())
         self.writer.close()
         self.reader.close()
         if tasks := [*self._background, *self._desks]:

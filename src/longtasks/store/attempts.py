@@ -84,6 +84,13 @@ RETURNING {either("id", "t.id")}, resumes, crashes
 
 async def end(turn: Turn, endings: list[Ending]) -> list[bool]:
     """Ends attempts, however they went. False for one that was no longer its task's."""
+    # A worker can hold a lost attempt beside its successor. The rest goes by id, so drop those.
+    latest = {e.task_id: e for e in sorted(endings, key=lambda e: e.attempt)}
+    accepted = await _end(turn, list(latest.values()))
+    return [e.task_id in accepted and latest[e.task_id] is e for e in endings]
+
+
+async def _end(turn: Turn, endings: list[Ending]) -> set[str]:
     if reports := [(e.task_id, e.attempt, e.report) for e in endings if e.report]:
         await report(turn, reports)
     if abandoned := [(e.task_id, e.attempt) for e in endings if e.abandoned]:
@@ -105,7 +112,7 @@ async def end(turn: Turn, endings: list[Ending]) -> list[bool]:
         if e.task_id in accepted and (e.outcome != "succeeded" or e.logged or ended[e.task_id])
     ]:
         await turn.rows(_RECORD, batch=records)
-    return [ending.task_id in accepted for ending in endings]
+    return accepted
 
 
 _OUTCOMES = {"crashed": "interrupted", "shutdown": "interrupted"}

@@ -16,10 +16,21 @@ SESSION_ADVICE = (
 
 
 class Locked(Unavailable):
-    """Someone else holds a lock that we need."""
+    """Someone else holds a lock that we need. Unless it is one of ours, it may be the caller."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, ours: bool = False) -> None:
+        self.ours = ours
         super().__init__(f"The database is locked by another transaction. {SESSION_ADVICE}")
+
+
+class Closed(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("longtasks is shutting down. Try again.")
+
+
+def may_be_the_callers(error: object) -> bool:
+    """Whether it is about a lock that the waiting code may hold itself."""
+    return isinstance(error, Locked) and not error.ours
 
 
 class Link(abc.ABC):

@@ -29,7 +29,7 @@ _PLANNER = [
 ]
 # Query parameters that other drivers read, and that the server would refuse.
 _FOREIGN = ["channel_binding", "connect_timeout", "pgbouncer", "ssl", "supa", "gssencmode"]
-_PASSING = ("08", "25", "28", "3D", "40", "53", "55", "57", "58")  # SQLSTATE classes
+_PASSING = ("08", "25", "40", "53", "55", "57", "58")  # SQLSTATE classes
 _ERRORS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
 
@@ -47,6 +47,8 @@ def _translate(error: Exception) -> Exception:
         return Locked()
     if state == "53100":
         return Unavailable("The database cannot write: its disk is full. Make room.")
+    if state[:2] in ("28", "3D"):
+        return Unavailable("The database refuses its name or our role. Check database_url.")
     if state[:2] in _PASSING or not (state or isinstance(error, ValueError)):
         return Unavailable(f"The database cannot be reached ({type(error).__name__}). Try again.")
     return error

@@ -106,6 +106,7 @@ class Turn:
         self.news: set[str] = set()
         self.freed: list[str] = []  # lanes that have lost a task
         self.finished: list[str] = []
+        self.operation: object = None  # the one that ran last, and so the likely cause of a failure
         self._locks: set[int] = set()
 
     async def lock(self, key: int) -> None:

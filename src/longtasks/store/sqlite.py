@@ -81,7 +81,7 @@ class _WriteLock:
             threading.Thread(target=self._wait, args=[self._waiting], daemon=True).start()
         if self._waiting:
             if not (await asyncio.wait([self._waiting.future], timeout=1))[0]:
-                raise Locked
+                raise Locked(ours=True)
             self._waiting = None
         self.held = True
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from ..bridge import LoopThread, Reply, settle
 from ..errors import LongTasksError, Unavailable
 from . import gates
-from .database import Link, Locked
+from .database import Closed, Link, Locked, may_be_the_callers
 from .sql import Turn
 
 log = logging.getLogger("longtasks")
@@ -35,6 +35,7 @@ class Call:
     merged: bool
     reply: Reply[Any] | Callable[[Any], None]
     since: float
+    on_locked: Callable[[Exception], None] | None = None
 
 
 class Claimer(Protocol):
@@ -55,6 +56,7 @@ async def perform(turn: Turn, calls: list[Call]) -> list[tuple[Call, Any]]:
     for call in calls:
         groups.setdefault(call.operation, []).append(call)
     for operation, group in groups.items():
+        turn.operation = operation
         if group[0].merged:
             results += zip(group, await operation(turn, [c.item for c in group]), strict=True)
             continue
@@ -101,13 +103,15 @@ class _Desk:
         return [self._waiting.popleft() for _ in range(len(self._waiting))]
 
     def _refuse(self, calls: list[Call]) -> None:
-        error = Unavailable("longtasks is shutting down. Try again.")
-        settle((call.reply, error) for call in calls if isinstance(call.reply, Reply))
+        settle((call.reply, Closed()) for call in calls if isinstance(call.reply, Reply))
 
     async def run(self) -> None:
         while not self._closed:
             await self._awake.wait()
-            await self._serve()
+            try:
+                await self._serve()
+            except Exception:  # or every later call would hang
+                log.exception("Internal error in the store.")
         self._refuse(self._take())
 
     def close(self) -> None:
@@ -168,7 +172,7 @@ class Writer(_Desk):
                 await asyncio.sleep(0.1)
 
     async def _turn(self, *, alone: bool) -> bool:
-        """One transaction, of one suspect or of all that wait. False if it could not begin."""
+        """One transaction, of one suspect or of all that wait. False if it was held up."""
         try:
             await self.link.sync_clock()
             await self.link.begin()
@@ -193,15 +197,21 @@ class Writer(_Desk):
                 claimer.doubt()
             if alone and not isinstance(error, Unavailable):
                 answer([(calls[0], error)])
-            else:
-                self._suspects += self._give_up(calls, error) if alone or not calls else calls
-            return True
+                return True
+            if alone or not calls:
+                self._suspects = self._give_up(self._suspects + calls, error)
+            else:  # bystanders first, so that the heartbeat never queues behind calls that wait
+                self._suspects[:0] = [c for c in calls if c.operation is not turn.operation]
+                self._suspects += [c for c in calls if c.operation is turn.operation]
+            return False
         if self.failure:
             log.warning("The database works again.")
             self.failure = None
-        if start:
-            start()
-        answer(results)
+        try:
+            if start:
+                start()
+        finally:
+            answer(results)
         self.on_commit(turn.news)
         return True
 
@@ -217,6 +227,8 @@ class Writer(_Desk):
         for call in calls:
             if isinstance(call.reply, Reply) and call.since < late:
                 call.reply.give(self.failure)
-            else:
-                kept.append(call)
+                continue
+            kept.append(call)
+            if call.on_locked and call.since < late and may_be_the_callers(error):
+                call.on_locked(self.failure)
         return kept

@@ -32,7 +32,7 @@ class Admission:
         self, turn: Turn, wanted: Wanted, free: int, free_processes: int, crashes: Iterable[int]
     ) -> list[str]:
         """`crashes` has the crash count of each task that the worker is running."""
-        self.parked, self._rates = False, {}
+        suspects, self._rates = self.suspects, {}  # read once: a look may change it meanwhile
         self.closed_until = {n: at for n, at in self.closed_until.items() if at > turn.now}
         wanted = [
             (name, gate)
@@ -43,7 +43,7 @@ class Admission:
         ]
         shared = [w for w in wanted if self._types[w[0]].limit or self._types[w[0]].rate]
         local = [w for w in wanted if self._types[w[0]].in_process and w not in shared]
-        if shared and not self.suspects:  # most turns end here, without the lock
+        if shared and not suspects:  # most turns end here, without the lock
             waiting = await gates.waiting(turn, shared)
             shared = [w for w in shared if w[0] in waiting]
         running: Counter[tuple[str | None, str]] = Counter()
@@ -52,7 +52,7 @@ class Admission:
             running = await self._running(turn)
         candidates = await gates.candidates(turn, shared + local, READY, free)
         worst = 0
-        if self.suspects:
+        if suspects:
             candidates += await gates.candidates(turn, wanted, SUSPECT, free)
             worst = max(crashes, default=0)
 

@@ -10,7 +10,6 @@ import contextvars
 import json
 import logging
 from collections.abc import Callable
-from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any
 
 from .. import telemetry
@@ -50,14 +49,14 @@ class Attempt(AttemptState):
         self._options = self.definition.options
         if claim.overrides:
             self._options = self._options.model_copy(update=json.loads(claim.overrides))
-        self._slot = Slot(claim.name, self.definition.in_process)
+        self.slot = Slot(claim.name, self.definition.in_process)
         self._flushes: list[Reply[None]] = []
 
     # Starting
 
     def start(self) -> None:
         worker = self._worker
-        worker.slots.take(self._slot)
+        worker.slots.take(self.slot)
         variables = worker.variables.copy()
         variables.run(current.set, self)
         if worker.tracer:
@@ -78,7 +77,8 @@ class Attempt(AttemptState):
             self._interrupt = lambda: task.get_loop().call_soon_threadsafe(self._cancel, task)
             self.check()
             if dependencies and not self.definition.in_process:
-                async with AsyncExitStack() as stack:
+                self._code_begins()
+                async with outcomes.Teardown() as stack:
                     outcome = await self._call(await dependencies.solve(stack, worker.host.app))
             else:
                 outcome = await self._call({})
@@ -86,6 +86,9 @@ class Attempt(AttemptState):
             return
         except BaseException as error:  # even SystemExit, which would end the loop
             outcome = outcomes.of_exception(error)
+            # A forced exit cancels every coroutine on the loop, before we have told any to stop.
+            if isinstance(error, asyncio.CancelledError) and not worker.claiming:
+                self.reason = self.reason or "shutdown"
         self._came_back(outcome)
 
     def _cancel(self, task: asyncio.Task[Any]) -> None:
@@ -147,12 +150,16 @@ class Attempt(AttemptState):
         pool = self._worker.processes
         child = pool.take()
         self._interrupt = child.kill
-        outcome = None if self.reason else pool.run(child, self.definition, self.claim, self._hear)
-        self._interrupt = None
-        if outcome and not self.reason:  # with a reason, a kill may be on its way
-            pool.put_back(child)
-            return outcome
-        code = child.close()
+        outcome = None
+        try:
+            self.check()
+            outcome = pool.run(child, self.definition, self.claim, self._hear)
+        finally:
+            self._interrupt = None
+            if outcome and not self.reason:  # with a reason, a kill may be on its way
+                pool.put_back(child)
+            else:
+                code = child.close()
         return outcome or processes.died(code)
 
     def _hear(self, kind: str, *details: Any) -> bool:
@@ -175,7 +182,7 @@ class Attempt(AttemptState):
             self._thread.post(self._start_timer, self._options.timeout)
 
     def _start_timer(self, timeout: float) -> None:
-        if self.stoppable:
+        if self.stoppable and not self._timer:
             self._timer = self._thread.loop.call_later(timeout, self.stop, "timeout")
 
     # Running
@@ -188,11 +195,11 @@ class Attempt(AttemptState):
 
     def suspend(self, task_id: str, name: str) -> None:
         self.check()
-        self._thread.post(self._worker.slots.suspend, self._slot, task_id, name)
+        self._thread.post(self._worker.slots.suspend, self.slot, task_id, name)
 
     async def resume(self, task_id: str, name: str, *, at_once: bool) -> None:
         slots = self._worker.slots
-        await self._ask(lambda reply: slots.resume(self._slot, task_id, name, reply, at_once))
+        await self._ask(lambda reply: slots.resume(self.slot, task_id, name, reply, at_once))
 
     async def _ask(self, function: Callable[[Reply[None]], None]) -> None:
         reply: Reply[None] = Reply()
@@ -216,20 +223,27 @@ class Attempt(AttemptState):
         """One report at a time, so that they are stored in order."""
         loop = self._thread.loop
         while (self.unreported or self._flushes) and not self._ended:
-            flushes, self._flushes = self._flushes, []
+            flushes = list(self._flushes)
             stored: asyncio.Future[bool | Exception] = loop.create_future()
             report = (self.claim.id, self.claim.attempt, self.take_report())
-            self._worker.store.write_surely(attempts.report, report, stored.set_result)
+            self._worker.store.write_surely(
+                attempts.report, report, stored.set_result, self._refuse_flushes
+            )
             answer = await stored
             if answer is False:
                 self.stop("lost")
             settle((reply, answer if isinstance(answer, Exception) else None) for reply in flushes)
+            self._flushes = [reply for reply in self._flushes if reply not in flushes]
             if not (self._flushes or self._ended):
                 self._rest = asyncio.Event()
                 loop.call_later(REPORT_EVERY, self._rest.set)
                 await self._rest.wait()
         settle((reply, None) for reply in self._flushes)
         self._reporting = None
+
+    def _refuse_flushes(self, error: Exception) -> None:
+        """A checkpoint made inside the task's own transaction would wait for that for ever."""
+        settle((reply, error) for reply in self._flushes)
 
     # Stopping
 
@@ -273,9 +287,9 @@ class Attempt(AttemptState):
             self._stray.add_done_callback(lambda _: self._clear_stray())
         self._end(outcome)
         if self._reporting:
-            self._reporting.add_done_callback(lambda _: self._worker.release(self, self._slot))
+            self._reporting.add_done_callback(lambda _: self._worker.release(self))
         else:
-            self._worker.release(self, self._slot)
+            self._worker.release(self)
 
     def _clear_stray(self) -> None:
         attempt = self.claim.id, self.claim.attempt

@@ -1,6 +1,7 @@
 """What came of calling a task's code, as plain data that can cross from a child process."""
 
 import traceback
+from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 from ..context import AttemptState, Context, Retry
@@ -20,6 +21,13 @@ class Ended(Exception):
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
+
+
+class Teardown(AsyncExitStack[None]):
+    """Closes a task's dependencies. One that swallows the task's exception does not undo it."""
+
+    async def __aexit__(self, *exception: Any) -> None:
+        await super().__aexit__(*exception)
 
 
 def arguments(signature: Signature, state: AttemptState) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from pydantic import SecretStr
 
+from ..errors import Unavailable
 from ..settings import Settings
 from ..store import Store
 from ..system import ProcessTree
@@ -72,8 +73,11 @@ class Processes:
                 kind, *details = json.loads(line)
                 if kind == "outcome":
                     return Outcome(*details)
-                if hear(kind, *details):
-                    send(child.stdin)
+                try:
+                    if hear(kind, *details):
+                        send(child.stdin, "answer", None)
+                except Unavailable as error:
+                    send(child.stdin, "answer", str(error))
         return None
 
     def put_back(self, child: ProcessTree) -> None:

@@ -17,7 +17,7 @@ from .admission import Admission, is_gated
 from .attempt import Attempt
 from .host import Host
 from .processes import Processes
-from .slots import Slot, Slots
+from .slots import Slots
 from .threads import Threads
 
 
@@ -142,7 +142,8 @@ class Worker:
         plain = [type for type in wanted if not is_gated(self.service.types[type[0]])]
         admitted = []
         if len(plain) < len(wanted) or admission.suspects:
-            crashes = (attempt.claim.crashes for attempt in self.attempts if attempt.stoppable)
+            # Not one that only waits, perhaps for the very child that it would keep out.
+            crashes = (a.claim.crashes for a in self.attempts if a.stoppable and a.slot.held)
             admitted = await admission.admit(turn, wanted, free, free_processes, crashes)
             self._set_timer()
         if not plain and not admitted:
@@ -170,12 +171,12 @@ class Worker:
 
     # The attempts' side
 
-    def release(self, attempt: Attempt, slot: Slot) -> None:
+    def release(self, attempt: Attempt) -> None:
         """The attempt's code has returned."""
-        self.slots.end(slot)
+        self.slots.end(attempt.slot)
         if attempt.definition.limit and attempt in self.attempts:
             self._opening.add(attempt)
-        if self._may_be_ready or slot.in_process or attempt.claim.crashes:
+        if self._may_be_ready or attempt.slot.in_process or attempt.claim.crashes:
             self.wake()
 
     def forget(self, attempt: Attempt) -> None:
