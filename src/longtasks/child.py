@@ -27,8 +27,8 @@ from .system import at_fork, keep_from_forks
 from .tasktypes import Definition
 from .values import Claim
 from .worker import outcomes
-from .worker.attempt import REPORT_EVERY
 from .worker.processes import send
+from .worker.reporter import REPORT_EVERY
 
 
 class _Parent:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import telemetry
-from ..bridge import Reply, run_blocking, settle
+from ..bridge import Reply, run_blocking
 from ..context import AttemptState, current
 from ..errors import Stopped, printable
 from ..store import attempts, strays
@@ -21,6 +21,7 @@ from ..values import Claim, Ending, Report
 from ..views import error_text
 from . import outcomes, processes
 from .outcomes import Outcome
+from .reporter import Reporter
 from .slots import Slot
 
 if TYPE_CHECKING:
@@ -29,16 +30,14 @@ if TYPE_CHECKING:
 log = logging.getLogger("longtasks.worker")
 
 ABANDON_AFTER = 5.0  # seconds that code may take to stop
-REPORT_EVERY = 0.05
 REFUSAL_PATIENCE = 600  # seconds for a rolling deploy to bring a worker that accepts the arguments
 
 
 class Attempt(AttemptState):
     _interrupt: Callable[[], object] | None = None  # makes the code notice that it must stop
     _timer: asyncio.TimerHandle | None = None
-    _reporting: asyncio.Task[None] | None = None
+    _reporter: Reporter | None = None
     _stray: asyncio.Future[None] | None = None  # once abandoned; done when that is stored
-    _rest: asyncio.Event | None = None  # set it to cut short the pause between two reports
     _ended = _unwritable = False
     _span: Any = None
 
@@ -50,7 +49,6 @@ class Attempt(AttemptState):
         if claim.overrides:
             self._options = self._options.model_copy(update=json.loads(claim.overrides))
         self.slot = Slot(claim.name, self.definition.in_process)
-        self._flushes: list[Reply[None]] = []
 
     # Starting
 
@@ -211,39 +209,12 @@ class Attempt(AttemptState):
             self.waits.discard(reply)
 
     def _report_soon(self, flush: Reply[None] | None) -> None:
-        if self._ended:
-            return flush.give(None) if flush else None
-        self._flushes += [flush] if flush else []
-        if not self._reporting:
-            self._reporting = self._thread.spawn(self._keep_reporting())
-        elif flush and self._rest:
-            self._rest.set()
-
-    async def _keep_reporting(self) -> None:
-        """One report at a time, so that they are stored in order."""
-        loop = self._thread.loop
-        while (self.unreported or self._flushes) and not self._ended:
-            flushes = list(self._flushes)
-            stored: asyncio.Future[bool | Exception] = loop.create_future()
-            report = (self.claim.id, self.claim.attempt, self.take_report())
-            self._worker.store.write_surely(
-                attempts.report, report, stored.set_result, self._refuse_flushes
-            )
-            answer = await stored
-            if answer is False:
-                self.stop("lost")
-            settle((reply, answer if isinstance(answer, Exception) else None) for reply in flushes)
-            self._flushes = [reply for reply in self._flushes if reply not in flushes]
-            if not (self._flushes or self._ended):
-                self._rest = asyncio.Event()
-                loop.call_later(REPORT_EVERY, self._rest.set)
-                await self._rest.wait()
-        settle((reply, None) for reply in self._flushes)
-        self._reporting = None
-
-    def _refuse_flushes(self, error: Exception) -> None:
-        """A checkpoint made inside the task's own transaction would wait for that for ever."""
-        settle((reply, error) for reply in self._flushes)
+        if not self._ended:
+            store = self._worker.store
+            self._reporter = self._reporter or Reporter(store, self, lambda: self.stop("lost"))
+            self._reporter.report_soon(flush)
+        elif flush:
+            flush.give(None)
 
     # Stopping
 
@@ -286,8 +257,8 @@ class Attempt(AttemptState):
         if self._stray:
             self._stray.add_done_callback(lambda _: self._clear_stray())
         self._end(outcome)
-        if self._reporting:
-            self._reporting.add_done_callback(lambda _: self._worker.release(self))
+        if self._reporter:  # the slot is freed only once the ending waits to be written
+            self._reporter.close(lambda: self._worker.release(self))
         else:
             self._worker.release(self)
 
@@ -301,10 +272,8 @@ class Attempt(AttemptState):
         self._ended = True
         if self._timer:
             self._timer.cancel()
-        if self._rest:
-            self._rest.set()
-        if self._reporting:
-            self._reporting.add_done_callback(lambda _: self._write(outcome))
+        if self._reporter:
+            self._reporter.close(lambda: self._write(outcome))
         else:
             self._write(outcome)
 

@@ -1,0 +1,60 @@
+"""Storing what a running attempt says: progress, log, output and checkpoints."""
+
+import asyncio
+from collections.abc import Callable
+
+from ..bridge import Reply, settle
+from ..context import AttemptState
+from ..store import Store, attempts
+
+REPORT_EVERY = 0.05
+
+
+class Reporter:
+    """One report at a time, so that they are stored in order. Runs on the store's loop."""
+
+    def __init__(self, store: Store, state: AttemptState, on_lost: Callable[[], None]) -> None:
+        self._store, self._state, self._on_lost = store, state, on_lost
+        self._flushes: list[Reply[None]] = []
+        self._reporting: asyncio.Task[None] | None = None
+        self._rested = asyncio.Event()
+        self._closed = False
+
+    def report_soon(self, flush: Reply[None] | None) -> None:
+        """With `flush`, at once; it is answered after the commit."""
+        if flush:
+            self._flushes.append(flush)
+            self._rested.set()
+        self._reporting = self._reporting or self._store.thread.spawn(self._keep_reporting())
+
+    def close(self, then: Callable[[], None]) -> None:
+        """Calls `then` once no report is on its way. The rest goes with the attempt's ending."""
+        self._closed = True
+        self._rested.set()
+        if self._reporting:
+            self._reporting.add_done_callback(lambda _: then())
+        else:
+            then()
+
+    async def _keep_reporting(self) -> None:
+        loop, state = self._store.thread.loop, self._state
+        while (state.unreported or self._flushes) and not self._closed:
+            flushes = list(self._flushes)
+            self._rested.clear()
+            stored: asyncio.Future[bool | Exception] = loop.create_future()
+            report = (state.claim.id, state.claim.attempt, state.take_report())
+            self._store.write_surely(attempts.report, report, stored.set_result, self._refuse)
+            answer = await stored
+            if answer is False:
+                self._on_lost()
+            settle((reply, answer if isinstance(answer, Exception) else None) for reply in flushes)
+            del self._flushes[: len(flushes)]
+            rest = loop.call_later(REPORT_EVERY, self._rested.set)
+            await self._rested.wait()
+            rest.cancel()
+        settle((reply, None) for reply in self._flushes)
+        self._reporting = None
+
+    def _refuse(self, error: Exception) -> None:
+        """A checkpoint made inside the task's own transaction would wait for that for ever."""
+        settle((reply, error) for reply in self._flushes)
