@@ -1,5 +1,6 @@
 """Crashes, freezes and shutdowns, with real processes and signals."""
 
+import asyncio
 import signal
 import socket
 import threading
@@ -232,3 +233,19 @@ async def test_a_forced_exit_does_not_fail_a_coroutine(work, launch):
     work.release("held")
     async with work.tasks:
         await reaches(handle, "succeeded", interruptions=1)
+
+
+async def test_after_a_sleep_nobody_is_judged_by_a_silence_that_all_shared(make_tasks):
+    first, second = make_tasks(lease=3), make_tasks(lease=3)
+
+    async def forever() -> None:
+        await asyncio.Event().wait()
+
+    async with first, second:
+        handle = await first.task(forever).enqueue()
+        await reaches(handle, "running")
+        await beats(second, 3)  # long enough to have become a judge
+        for tasks in first, second:
+            tasks._service.store.skew = 3600
+        await second._service.store.thread.run(second._runtime.upkeep.recover)
+        assert (await handle.get()).interruptions == 0

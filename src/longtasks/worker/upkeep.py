@@ -9,7 +9,6 @@ import logging
 import os
 import secrets
 import socket
-import time
 from collections.abc import Awaitable, Callable
 
 from ..bridge import Pump
@@ -51,8 +50,8 @@ class Upkeep:
             self._joined, worker.id = False, ""
         if not self._joined:
             await self._join()
-        now = time.monotonic()
-        if now - self._last_beat > self._lease / 2:
+        now = store.now()  # not the monotonic clock, which stands still while a laptop sleeps
+        if abs(now - self._last_beat) > self._lease / 2:
             self._steady_since = now
         self._last_beat = now
         worker.recheck()
@@ -102,9 +101,10 @@ class Upkeep:
         gone = [worker.id for worker in others if store.database.is_dead(worker.id)]
         gone += loads.keys() - {worker.id for worker in everyone}
         # After an outage or a sleep, everyone looks silent. Give them time to speak up.
-        steady = time.monotonic() - self._last_beat < self._lease / 2
+        now = store.now()
+        steady = now - self._last_beat < self._lease / 2
         judges = steady and self._last_beat - self._steady_since >= self._lease / 3
-        silent = [worker.id for worker in others if judges and worker.expires_at < store.now()]
+        silent = [worker.id for worker in others if judges and worker.expires_at < now]
         if gone or silent:
             removed, count = await store.write(workers.remove, gone, silent)
             for worker_id in removed:
