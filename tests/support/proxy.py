@@ -19,10 +19,12 @@ class Proxy:
 
     def __init__(self, url):
         url = sqlalchemy.make_url(url)
-        self._target = url.host, url.port
+        self._target = url.host or "127.0.0.1", url.port or 5432
         self._server = socket.create_server(("127.0.0.1", 0))
         self._sockets = [self._server]
-        self.url = str(url.set(port=self._server.getsockname()[1]))
+        url = url.set(host="127.0.0.1", port=self._server.getsockname()[1])
+        # In the clear, so that it can read what passes.
+        self.url = url.update_query_dict({"sslmode": "disable"}).render_as_string(False)
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self):
