@@ -7,7 +7,7 @@ import sqlalchemy
 
 from ..errors import ConfigError
 
-HEAD = "0001"  # a test holds this to the newest revision
+HEAD = "0002"  # a test holds this to the newest revision
 VERSION_TABLE = "longtasks_version"  # not the host's alembic_version
 _alembic = threading.Lock()  # it keeps the running migration in globals
 

@@ -204,6 +204,15 @@ class Gates(Base, table=True):
     value: str = _text()
 
 
+class Sessions(Base, table=True):
+    """Dashboard sessions. Signing out deletes the row, which ends the cookie and its link."""
+
+    __tablename__ = "longtasks_sessions"
+
+    id: str = _text(primary_key=True)
+    expires_at: float = _time()
+
+
 class Counts(Base, table=True):
     """Kept by triggers. On PostgreSQL each connection has its own shard, so none waits."""
 
