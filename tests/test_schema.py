@@ -13,8 +13,11 @@ from longtasks.store import migrate
 from longtasks.store.tables import Base
 
 CATALOG = {
-    "sqlite": """SELECT name, sql FROM sqlite_master
-        WHERE type IN ('table', 'index') AND tbl_name <> 'longtasks_version'""",
+    "sqlite": """
+        SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name <> 'longtasks_version'
+        UNION ALL SELECT m.name || c.cid, json_array(c.name, c.type, c."notnull", c.dflt_value, pk)
+        FROM sqlite_master m, pragma_table_info(m.name) c
+        WHERE m.type = 'table' AND m.name <> 'longtasks_version'""",
     "postgresql": """
         SELECT indexname, indexdef FROM pg_indexes
         WHERE schemaname = 'public' AND tablename <> 'longtasks_version'

@@ -23,13 +23,12 @@ RETENTION, DELAY, STEP = 250, 150, 100  # far apart, so real time never decides 
 WORKERS = st.sampled_from(["w1", "w2"])
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Model:
     id: str
     priority: int
     resumes: bool
     key: str | None
-    parent: "Model | None"
     status: str = "queued"
     due: float = 0
     attempts: int = 0
@@ -39,8 +38,9 @@ class Model:
     worker: str | None = None
     verdict: str | None = None
     finished: float | None = None
-    had_children: bool = False
-    kept: bool = False  # by its unfinished parent
+    children: list["Model"] = dataclasses.field(default_factory=list, repr=False)
+    let_go: list["Model"] = dataclasses.field(default_factory=list, repr=False)
+    shared: bool = False  # a start with no parent has asked for it
 
 
 class Machine(RuleBasedStateMachine):
@@ -69,8 +69,11 @@ class Machine(RuleBasedStateMachine):
     def held(self):
         return [t for t in self.tasks.values() if t.status == "running" and not t.verdict]
 
-    def children(self, task):
-        return [child for child in self.tasks.values() if child.parent is task]
+    def parents(self, task):
+        return [parent for parent in self.tasks.values() if task in parent.children]
+
+    def is_above(self, upper, task):
+        return upper is task or any(self.is_above(upper, parent) for parent in self.parents(task))
 
     def finish(self, task, status):
         task.verdict = "canceled" if task.canceling and status == "failed" else status
@@ -78,7 +81,10 @@ class Machine(RuleBasedStateMachine):
         self.close(task)
 
     def close(self, task):
-        states = [child.status for child in self.children(task)]
+        states = [
+            "canceled" if child in task.let_go and child.finished is None else child.status
+            for child in task.children
+        ]
         if not task.verdict or not set(states) <= set(FINISHED):
             return
         task.status, task.verdict, task.finished = task.verdict, None, self.clock
@@ -86,11 +92,12 @@ class Machine(RuleBasedStateMachine):
             task.status = "canceled"
         elif task.status == "succeeded" and "failed" in states:
             task.status = "failed"
-        for child in self.children(task):
-            child.kept = False
-        if task.parent:
-            task.kept = True
-            self.close(task.parent)
+        for parent in self.parents(task):
+            self.close(parent)
+
+    def expired(self, task):
+        needed = any(p.status != "succeeded" and not self.expired(p) for p in self.parents(task))
+        return task.finished is not None and task.finished + RETENTION < self.clock and not needed
 
     def again(self, task, due):
         if task.canceling:
@@ -119,10 +126,12 @@ class Machine(RuleBasedStateMachine):
         holder = next((t for t in self.tasks.values() if key and t.key == key), None)
         assert answer == (holder or task).id
         if not holder:
-            if parent:
-                parent.had_children = True
-            self.tasks[task.id] = Model(task.id, priority, resumes, key, parent)
-            self.again(self.tasks[task.id], self.clock + DELAY * delayed)
+            holder = self.tasks[task.id] = Model(task.id, priority, resumes, key)
+            self.again(holder, self.clock + DELAY * delayed)
+        if not parent:
+            holder.shared = True
+        elif holder not in parent.children and not self.is_above(holder, parent):
+            parent.children.append(holder)
 
     @rule(worker=WORKERS, free=st.integers(1, 3))
     def claim(self, worker, free):
@@ -165,18 +174,29 @@ class Machine(RuleBasedStateMachine):
     def cancel(self, data):
         family = [self.pick(data, list(self.tasks.values()))]
         self.write(control.cancel, [family[0].id])
-        for task in family:
-            if task.finished is None:
+        level = family = [task for task in family if task.finished is None]
+        while level:
+            for task in level:
                 task.canceling = True
-                family += self.children(task)
-        for task in [task for task in family if task.status in ("scheduled", "queued")]:
-            self.finish(task, "canceled")
+            below = []
+            for task in level:
+                for child in [child for child in task.children if child.finished is None]:
+                    others = [p for p in self.parents(child) if p.finished is None]
+                    if child.shared or not all(parent.canceling for parent in others):
+                        task.let_go.append(child)
+                    elif child not in task.let_go:
+                        below.append(child)
+            level, family = below, family + below
+        for task in family:
+            if task.status in ("scheduled", "queued"):
+                self.finish(task, "canceled")
+            self.close(task)
 
     @precondition(lambda self: self.tasks)
     @rule(data=st.data())
     def retry(self, data):
         root = self.pick(data, list(self.tasks.values()))
-        if root.parent or root.had_children:  # test_children.py retries families
+        if self.parents(root) or root.children:  # test_children.py retries families
             return
         retried = root.status in ("failed", "canceled")
         assert self.write(control.retry, [root.id]) == retried
@@ -196,11 +216,7 @@ class Machine(RuleBasedStateMachine):
     def the_store_agrees_after_pruning(self):
         self.write(prune.some)
         for task in list(self.tasks.values()):
-            if (
-                task.finished is not None
-                and task.finished + RETENTION < self.clock
-                and not task.kept
-            ):
+            if self.expired(task):
                 del self.tasks[task.id]
 
         async def read(turn):

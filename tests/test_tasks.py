@@ -16,6 +16,7 @@ from longtasks import (
     TaskError,
     TaskFailed,
 )
+from longtasks.store import prune
 
 from .support.waiting import eventually, reaches
 
@@ -211,6 +212,8 @@ async def test_an_expired_task_is_gone_with_its_key(tasks, engine):
 
     async with tasks:
         handle = await brief.options(key="k").enqueue()
+        await handle.result()
+        tasks._service.store.skew += prune.GRACE
         await eventually(lambda: stored() == 0)
         with pytest.raises(NotFound):
             await handle.get()

@@ -1,4 +1,10 @@
-"""Dashboard sessions."""
+"""Links between tasks, task types, and dashboard sessions."""
+
+import hashlib
+import json
+import math
+import re
+from collections import defaultdict
 
 import sqlalchemy as sa
 from alembic import op
@@ -7,10 +13,17 @@ revision = "0002"
 down_revision = "0001"
 
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+FALSE = sa.text("false")
+# No start has this fingerprint, so such a child is known by reading its arguments again.
+UNKNOWN = "unknown"
 
 
 def column(name: str, kind: object, default: object = None, *, null: bool = False) -> sa.Column:
     return sa.Column(name, kind, nullable=null, server_default=default, autoincrement=False)
+
+
+def run(sql: str, /, **parameters: object) -> sa.CursorResult:
+    return op.get_bind().execute(sa.text(sql), parameters)
 
 
 def upgrade() -> None:
@@ -20,3 +33,127 @@ def upgrade() -> None:
         column("expires_at", sa.Double),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_table(
+        "longtasks_task_types",
+        column("name", TEXT),
+        column("signature", TEXT, null=True),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "longtasks_links",
+        column("task_id", TEXT),
+        column("needs", TEXT),
+        column("fingerprint", TEXT),
+        column("starts", sa.Integer),
+        column("counted_as", TEXT, null=True),
+        column("seen", sa.Boolean, FALSE),
+        sa.PrimaryKeyConstraint("task_id", "needs"),
+    )
+    op.create_index("longtasks_links_needs", "longtasks_links", ["needs"])
+    op.add_column("longtasks_tasks", column("shared", sa.Boolean, FALSE))
+    link_children()
+    link_twins()
+    link_files()
+    # Every task that was `seen` is a child, so the column needs only the other links added.
+    run("ALTER TABLE longtasks_tasks RENAME COLUMN seen TO linked")
+    run("UPDATE longtasks_tasks SET linked = true WHERE id IN (SELECT needs FROM longtasks_links)")
+    keep_what_is_needed()
+
+
+def link_children() -> None:
+    run(f"""INSERT INTO longtasks_links
+        SELECT parent, id, '{UNKNOWN}', 1, CASE WHEN finished_at IS NOT NULL THEN status END, seen
+        FROM longtasks_tasks WHERE parent IN (SELECT id FROM longtasks_tasks)""")
+
+
+def is_above(upper: str, task_id: str) -> bool:
+    """Whether a link from the task to `upper` would close a circle."""
+    above = run(
+        """WITH RECURSIVE above (id) AS (SELECT id FROM longtasks_tasks WHERE id = :id
+            UNION SELECT task_id FROM longtasks_links, above WHERE needs = above.id)
+        SELECT id FROM above""",
+        id=task_id,
+    )
+    return upper in above.scalars().all()
+
+
+def link_twins() -> None:
+    """A parent that was given an existing `unique` task left only a key that points at it.
+
+    That key is a digest of the parent's id, so it is found by trying the parents that may run
+    again and were unfinished when the twin was.
+    """
+    twins, keys = {}, defaultdict(set)
+    for row in run("""SELECT t.id, name, owner, status, parent, created_at, finished_at, key,
+            fingerprint FROM longtasks_tasks t JOIN longtasks_keys ON task_id = t.id
+            WHERE is_unique AND fingerprint <> ''"""):
+        twins[row.id] = row
+        keys[row.id].add(row.key)
+    parents = run("""SELECT id, created_at, finished_at FROM longtasks_tasks
+        WHERE attempts > 0 AND status <> 'succeeded'""").all()
+    for twin in twins.values():
+        if twin.parent and len(keys[twin.id]) == 1:
+            continue
+        for parent in parents:
+            latest_start = max(parent.created_at, twin.created_at)
+            if latest_start > min(parent.finished_at or math.inf, twin.finished_at or math.inf):
+                continue
+            starts = 0
+            while child_key(parent.id, twin, starts + 1) in keys[twin.id]:
+                starts += 1
+            if starts and not is_above(twin.id, parent.id):
+                link_twin(parent.id, twin, starts)
+
+
+def child_key(parent: str, twin: sa.Row, number: int) -> str:
+    text = json.dumps([f"{parent} {twin.name} {twin.owner} {twin.fingerprint} {number}"])
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def link_twin(parent: str, twin: sa.Row, starts: int) -> None:
+    ended = twin.status if twin.finished_at else None
+    # `seen`, since this parent never had to answer for the twin's failure.
+    run(
+        f"""INSERT INTO longtasks_links VALUES (:parent, :twin, '{UNKNOWN}', :starts, :ended, true)
+        ON CONFLICT (task_id, needs) DO UPDATE SET starts = excluded.starts""",
+        parent=parent,
+        twin=twin.id,
+        starts=starts,
+        ended=ended,
+    )
+    if parent != twin.parent:
+        counts = ["children", f"children_{ended}"] if ended else ["children"]
+        changes = ", ".join(f"{name} = {name} + 1" for name in counts)
+        run(f"UPDATE longtasks_tasks SET {changes} WHERE id = :id", id=parent)
+
+
+def link_files() -> None:
+    pointing = run("SELECT id FROM longtasks_tasks WHERE result LIKE '%/files/%'").scalars().all()
+    for task_id in pointing:
+        result = run("SELECT result FROM longtasks_tasks WHERE id = :id", id=task_id).scalar()
+        for holder in set(re.findall("/tasks/([0-9a-f]{32})/files/", result)):
+            if not is_above(holder, task_id):
+                run(
+                    """INSERT INTO longtasks_links (task_id, needs, fingerprint, starts)
+                    SELECT :id, id, '', 0 FROM longtasks_tasks WHERE id = :holder
+                    ON CONFLICT DO NOTHING""",
+                    id=task_id,
+                    holder=holder,
+                )
+
+
+def keep_what_is_needed() -> None:
+    """A task now lasts as long as a parent that may be retried, or a result that shows its file.
+
+    Each round carries that one level further down.
+    """
+    keepers = """FROM longtasks_links l, longtasks_tasks p WHERE l.needs = t.id AND p.id = l.task_id
+        AND (p.expires_at IS NULL OR p.expires_at > t.expires_at) AND (p.status <> 'succeeded'
+            OR EXISTS (SELECT 1 FROM longtasks_files WHERE task_id = t.id))"""
+    while run(f"""UPDATE longtasks_tasks AS t SET expires_at = (
+            SELECT CASE WHEN count(p.expires_at) = count(*) THEN max(p.expires_at) END {keepers})
+        WHERE linked AND expires_at IS NOT NULL AND EXISTS (SELECT 1 {keepers})""").rowcount:
+        pass
+    # A child that has no link to a parent is kept for nobody.
+    run("""UPDATE longtasks_tasks SET expires_at = finished_at + retention
+        WHERE NOT linked AND finished_at IS NOT NULL AND expires_at IS NULL""")

@@ -2,7 +2,7 @@
 
 import contextvars
 import json
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Awaitable, Generator
 from datetime import datetime
 from functools import cached_property
@@ -52,9 +52,9 @@ class AttemptState:
         return deque(maxlen=LOG_LINES)
 
     @cached_property
-    def children(self) -> Counter[str]:
-        """How often this attempt has enqueued each child, so that equal children stay apart."""
-        return Counter()
+    def earlier_children(self) -> dict[str, Any]:
+        """By type, the children of earlier attempts that this one has yet to start again."""
+        return {}
 
     def check(self) -> None:
         if self.reason:

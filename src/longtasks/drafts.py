@@ -7,7 +7,7 @@ from typing import Any, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, InstanceOf, model_validator
 
-from . import files, jsontext, telemetry, webhooks
+from . import identity, jsontext, telemetry, webhooks
 from .context import Context
 from .durations import Duration, PositiveSeconds, Seconds, Time
 from .errors import InvalidInput
@@ -61,6 +61,11 @@ class Options(Placement):
     session: Any = None
 
 
+class HeaderOptions(Options):
+    # The key as its header had it, if that was in quotes. Schema 0001 stored keys that way.
+    quoted_key: str | None = None
+
+
 NO_OPTIONS = Options()
 
 
@@ -87,7 +92,7 @@ class Drafter:
         self._definition, self._options, self._settings = definition, options, settings
         self._visitor = visitor
         state = options.parent._state if options.parent else None
-        self._parent = state if state and state.claim.attempt else None  # not a test's context
+        self.parent = state if state and state.claim.attempt else None  # not a test's context
         inherited = state.claim.owner if state else None
         self._owner = visitor.owner if visitor else options.owner or inherited
         self._anonymous = bool(visitor and visitor.anonymous)
@@ -124,7 +129,7 @@ class Drafter:
         task.files = tuple(uploads)
         if self._visitor:
             task.backlog = settings.max_pending, settings.max_pending_per_owner
-        if self._options.key or self._parent or self._definition.options.unique:
+        if self._options.key or self.parent or self._definition.options.unique:
             self._identify(task, given, values, uploads)
         return task
 
@@ -152,23 +157,21 @@ class Drafter:
     def _identify(
         self, task: NewTask, given: Arguments, values: dict[str, Any], uploads: Mapping[str, str]
     ) -> None:
-        signature = self._definition.signature
-        contents = {
-            name: [(file.name, uploads[file.id]) for file in files_in(values.get(name))]
-            for name in signature.files
-        }
-        task.fingerprint = jsontext.digest(signature.identity(values, given) | contents)
+        signature, options = self._definition.signature, self._options
         if self._definition.options.unique and not self._anonymous:
-            task.unique_key = jsontext.digest("unique", task.name, task.owner, task.fingerprint)
-        if parent := self._parent:
-            task.parent, task.parent_attempt = parent.claim.id, parent.claim.attempt
-            kind = f"{task.name} {task.owner} {task.fingerprint}"
-            parent.children[kind] += 1
-            task.key = jsontext.digest(f"{task.parent} {kind} {parent.children[kind]}")
-        if self._options.key:
+            exact = identity.of_start(signature, values, given, uploads, exact=True)
+            task.unique_key = unique_key(task.name, task.owner, exact)
+        if self.parent or options.key:
+            task.fingerprint = identity.of_start(signature, values, given, uploads, exact=False)
+        if self.parent:
+            task.parent, task.parent_attempt = self.parent.claim.id, self.parent.claim.attempt
+        if options.key:
             # Anonymous callers have keys of their own, so that they cannot guess the host's.
-            task.key = jsontext.digest(task.name, task.owner, self._anonymous, self._options.key)
+            scope = task.name, task.owner, self._anonymous
+            task.key = jsontext.digest(*scope, options.key)
+            if isinstance(options, HeaderOptions) and options.quoted_key:
+                task.quoted_key = jsontext.digest(*scope, options.quoted_key)
 
 
-def files_in(value: Any) -> list[files.File]:
-    return value if isinstance(value, list) else [value] if value else []
+def unique_key(name: str, owner: str | None, fingerprint: str) -> str:
+    return jsontext.digest("unique", name, owner, fingerprint)

@@ -12,7 +12,7 @@ from .durations import Duration, seconds
 from .errors import ConfigError, InvalidInput, TaskCanceled, TaskFailed
 from .jsontext import shown
 from .service import Service
-from .store import control
+from .store import links
 from .tasktypes import Definition, parse
 from .values import TaskRow
 from .views import Task, as_task
@@ -44,14 +44,14 @@ class Handle(Generic[R]):
     async def result(self, timeout: Duration | None = None) -> R:
         """Waits for the result. Raises `TaskFailed`, `TaskCanceled` or `TimeoutError`."""
         limit = None if timeout is None else seconds(timeout)
-        row, caller = await self._service.get(self.id), running_attempt()
+        row, caller = await self._service.get_even_if_expired(self.id), running_attempt()
         if not row.finished:
             row = await self._wait(row, limit, caller)
         if row.status == "canceled":
             raise TaskCanceled(self.id)
         if row.status == "failed":
-            if caller and caller.claim.id == row.parent:
-                await self._service.write_merged(control.mark_seen, self.id)
+            if caller:
+                await self._service.write_merged(links.mark_seen, (caller.claim.id, self.id))
             raise TaskFailed(self.id, **json.loads(row.error or ""))
         assert row.result
         if definition := self._service.types.get(row.name):

@@ -8,15 +8,16 @@ import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
-from . import files, system, webhooks
+from . import files, repeats, system, webhooks
 from . import settings as settings_module
 from .bridge import Reply, run_blocking
 from .context import running_attempt
-from .drafts import Arguments, Drafter, Options, Visitor, files_in
+from .drafts import Arguments, Drafter, Options, Visitor
 from .durations import utc
 from .errors import ConfigError, Conflict, InvalidInput, Unavailable, no_such_task, show, suggest
+from .identity import files_in
 from .settings import Settings
-from .store import Item, Merged, Operation, P, Store, T, control, enqueue, reads
+from .store import Item, Merged, Operation, P, Store, T, control, enqueue, keys, links, reads
 from .store import files as stored_files
 from .store.database import Closed, may_be_the_callers
 from .store.session import SessionWriter
@@ -142,6 +143,9 @@ class Service:
     async def write_merged(self, operation: Merged[Item, T], item: Item) -> T:
         return await self._call(Store.write_merged, operation, item)  # type: ignore[no-any-return]
 
+    async def read_merged(self, operation: Merged[Item, T], item: Item) -> T:
+        return await self._call(Store.read_merged, operation, item)  # type: ignore[no-any-return]
+
     @property
     def max_file_size(self) -> int:
         return self.settings.max_file_size
@@ -183,15 +187,29 @@ class Service:
                         digest = await files.upload(file, writer, task_id)
                         uploads[file.id] = digest
                 drafts.append(drafter.draft(task_id, now, given, values, uploads))
-            started = []
-            for first in range(0, len(drafts), _PER_COMMIT):
-                part = drafts[first : first + _PER_COMMIT]
+            if definition.options.unique and definition.name not in self.store.twins_renewed:
+                # Outside the session where that is possible, or its lock would hold others up.
+                renewer = self if self.store.database.postgres else writer
+                await repeats.renew_unique_keys(renewer, definition)
+                if renewer is self:  # a session may yet be rolled back
+                    self.store.twins_renewed.add(definition.name)
+            got = await _earlier_children(writer, definition, drafter, drafts)
+            new, now = [draft for draft in drafts if draft.id not in got], self.store.now()
+            for first in range(0, len(new), _PER_COMMIT):
+                part = new[first : first + _PER_COMMIT]
                 now, answers = await writer.write_merged(enqueue.enqueue, part)
                 for answer, draft in zip(answers, part, strict=True):
+                    if isinstance(answer, keys.KeyReused) and await repeats.has_same_arguments(
+                        writer, definition, draft, answer.task_id
+                    ):
+                        draft.fingerprint = answer.fingerprint
+                        now, (answer,) = await writer.write_merged(enqueue.enqueue, [draft])
                     if isinstance(answer, Exception):
                         raise answer
-                    started.append((answer, draft, now))
-            return started
+                    got[draft.id] = answer
+            if writer is not self:
+                writer.warn_if_left_open(definition.name, [d.id for d in new if got[d.id] == d.id])
+            return [(got[draft.id], draft, now) for draft in drafts]
         finally:
             if stored:
                 with contextlib.suppress(Exception):  # upkeep gives them up later anyway
@@ -202,6 +220,12 @@ class Service:
         operation = reads.get_whole if whole else reads.get
         if is_id(task_id) and (row := await self._call(Store.read_merged, operation, task_id)):
             return row  # type: ignore[no-any-return]
+        raise no_such_task(task_id)
+
+    async def get_even_if_expired(self, task_id: str) -> TaskRow:
+        """With a short retention, a task can expire before its starter asks for the result."""
+        if is_id(task_id) and (row := await self.read_merged(reads.get_even_if_expired, task_id)):
+            return row
         raise no_such_task(task_id)
 
     async def wait(
@@ -271,6 +295,25 @@ class Service:
                 )
             )
         return views
+
+
+async def _earlier_children(
+    writer: Any, definition: Definition, drafter: Drafter, drafts: list[NewTask]
+) -> dict[str, str]:
+    """For each draft that repeats a child of the parent's earlier attempts: that child."""
+    parent, name = drafter.parent, definition.name
+    if not parent or parent.claim.attempt == 1:
+        return {}
+    known = parent.earlier_children
+    if name not in known:
+        children = await writer.read_merged(links.children, (parent.claim.id, name))
+        if name not in known:  # another of the parent's coroutines may have been first
+            known.setdefault(name, repeats.EarlierChildren(children))
+    return {
+        draft.id: child
+        for draft in drafts
+        if not draft.key and (child := await known[name].take(writer, definition, draft))
+    }
 
 
 def _watch(store: Store, row: TaskRow, timeout: float | None, to_end: bool, waits: Any) -> Any:

@@ -128,6 +128,7 @@ class NewTask:
     # The rest decides whether the task is created, and is not stored with it.
     parent_attempt: int = 0
     key: str | None = None
+    quoted_key: str | None = None
     unique_key: str | None = None
     fingerprint: str = ""
     backlog: tuple[int, int] | None = None

@@ -1,13 +1,14 @@
 """Starting tasks over HTTP: `POST /tasks/{name}`."""
 
 import inspect
+import re
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
 from starlette.exceptions import HTTPException
 
 from ..dependencies import Dependencies
-from ..drafts import NO_OPTIONS, Arguments, Options, Visitor
+from ..drafts import NO_OPTIONS, Arguments, HeaderOptions, Options, Visitor
 from ..errors import InvalidInput, NotFound, show, suggest
 from ..service import Service
 from ..tasktypes import Definition, parse
@@ -37,7 +38,9 @@ def options_of(request: Request, **more: Any) -> Options:
     if not (key or webhook or more):
         return NO_OPTIONS
     given = {"key": key or None, "webhook": webhook or None, **more}
-    return parse(Options, given, "The request", InvalidInput)
+    if quoted := key and re.fullmatch(r'"((?:[^"\\]|\\["\\])*)"', key):  # as the IETF draft has it
+        given |= {"key": re.sub(r"\\(.)", r"\1", quoted[1]), "quoted_key": key}
+    return parse(HeaderOptions, given, "The request", InvalidInput)
 
 
 def _as_row(task: NewTask, now: float, *, whole: bool) -> TaskRow:

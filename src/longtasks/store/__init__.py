@@ -58,6 +58,7 @@ class Store:
         self.skew = 0.0
         self.stepped = False  # whether the test kit moves the clock, with `skew`
         self.secret = ""
+        self.twins_renewed: set[str] = set()  # types whose `unique` keys fit their signatures
         self._auto_migrate = settings.auto_migrate
         self._pumps: dict[str, list[Pump]] = {"task": [], "work": [], "job": []}
         self._opening: asyncio.Task[None] | None = None
@@ -143,9 +144,9 @@ class Store:
         database, link = self.database, self.writer.link
         await database.prepare(link)
         version = await database.version(link)
-        if migrate.needs_upgrade(version, database.label, allowed=self._auto_migrate):
-            await database.migrate(link, migrate.upgrade)
         await link.sync_clock()
+        if migrate.needs_upgrade(version, database.label, allowed=self._auto_migrate):
+            await migrate.upgrade_once_alone(database, link)
         self.secret = (await link.rows(SECRET))[0][0]
         self._desks = [self.thread.spawn(desk.run()) for desk in (self.writer, self.reader)]
         self.opened = True

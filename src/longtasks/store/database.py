@@ -90,6 +90,10 @@ class Database(abc.ABC):
     def forget(self, worker: str) -> None:  # noqa: B027
         """Removes that sign."""
 
+    def is_alive(self, worker: str) -> bool:
+        """True only if its process is certain to exist."""
+        return False
+
     def is_dead(self, worker: str) -> bool:
         """True only if that is certain."""
         return False

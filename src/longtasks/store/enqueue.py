@@ -1,12 +1,11 @@
 """Creating tasks: the parent, then the idempotency key, then `unique`, then the backlog."""
 
-from collections import Counter
 from collections.abc import Callable
 from operator import attrgetter
 
-from ..errors import BacklogFull, Conflict, InvalidInput, LongTasksError
+from ..errors import BacklogFull, Conflict, LongTasksError
 from ..values import NewTask
-from . import prune
+from . import keys, links
 from .sql import FOR_UPDATE, Turn, among, batch
 
 _STORED = """id text, name text, args text, queue text, retention float, run_at float,
@@ -16,10 +15,11 @@ _stored = attrgetter(*(column.split()[0] for column in _STORED.split(",")))
 _INSERT = f"""
 INSERT INTO longtasks_tasks (id, name, args, queue, retention, priority, resumes, owner, title,
     lane, overrides, trace, webhook, job, scheduled_for, parent, hold,
-    is_unique, created_at, status, run_at)
+    is_unique, linked, created_at, status, run_at)
 SELECT id, name, args, queue, retention, priority, resumes, owner, title,
     lane, overrides, trace, webhook, job, scheduled_for, parent, hold,
-    unique_key IS NOT NULL, :now, CASE WHEN run_at > :now THEN 'scheduled' ELSE 'queued' END,
+    unique_key IS NOT NULL, parent IS NOT NULL, :now,
+    CASE WHEN run_at > :now THEN 'scheduled' ELSE 'queued' END,
     CASE WHEN run_at > 0 THEN run_at ELSE :now END
 FROM {batch(_STORED)}
 """
@@ -27,7 +27,6 @@ _ATTACH_FILES = f"""
 UPDATE longtasks_files AS f SET task_id = b.task_id FROM {batch("id text, task_id text")}
 WHERE f.id = b.id
 """
-_COUNT_CHILDREN = "UPDATE longtasks_tasks SET children = children + :n WHERE id = :id"
 _EXISTING = f"SELECT id FROM longtasks_tasks WHERE id {among('ids')}"
 
 Answer = str | LongTasksError
@@ -40,9 +39,6 @@ async def insert(turn: Turn, tasks: list[NewTask]) -> None:
     await turn.rows(_INSERT, batch=list(map(_stored, tasks)), now=turn.now)
     if files := [(file, task.id) for task in tasks for file in task.files]:
         await turn.rows(_ATTACH_FILES, batch=files)
-    for parent, n in Counter(task.parent for task in tasks if task.parent).items():
-        await turn.rows(_COUNT_CHILDREN, id=parent, n=n)
-        turn.news.add("task")
     turn.news.add("ready")
     if max(task.run_at for task in tasks) > turn.now:
         turn.news.add("work")
@@ -58,13 +54,14 @@ async def enqueue(turn: Turn, requests: list[list[NewTask]]) -> list[tuple[float
 
     if turn.replay:
         instead = {id: id for (id,) in await turn.rows(_EXISTING, ids=[t.id for t in tasks])}
+    fresh = remaining(bool)
     if children := remaining(attrgetter("parent")):
         instead |= await _check_parents(turn, children)
     if keyed := remaining(attrgetter("key")):
-        await _drop_expired(turn, [task.key for task in keyed])
-        instead |= await _take_keys(turn, [(t.key, t.id, t.fingerprint) for t in keyed])
-    if unique := remaining(attrgetter("unique_key")):
-        instead |= await _take_keys(turn, [(t.unique_key, t.id, "") for t in unique])
+        instead |= await keys.take(turn, keyed)
+    unique = remaining(attrgetter("unique_key"))
+    twins = await keys.take_unique(turn, unique) if unique else {}
+    instead |= twins
     if bounded := remaining(attrgetter("backlog")):
         instead |= await _check_backlog(turn, bounded)
     await insert(turn, remaining(bool))
@@ -73,9 +70,41 @@ async def enqueue(turn: Turn, requests: list[list[NewTask]]) -> list[tuple[float
         answer = instead.get(task_id, task_id)
         return final(answer) if isinstance(answer, str) and answer != task_id else answer
 
-    if instead:
-        await _repoint_keys(turn, {t.id: final(t.id) for t in keyed + unique if t.id in instead})
+    if instead or children:
+        got = [(task, id) for task in fresh if isinstance(id := final(task.id), str)]
+        await keys.hand_on(turn, {t.id: final(t.id) for t in keyed + unique if t.id in instead})
+        await _hurry(turn, [(task, id) for task, id in got if task.id in twins])
+        if shared := [id for task, id in got if id != task.id and not task.parent]:
+            await turn.rows(_SHARE, ids=shared)
+        await links.add_children(turn, [(task, id) for task, id in got if task.parent])
     return [(turn.now, [final(task.id) for task in request]) for request in requests]
+
+
+_SHARE = f"""
+UPDATE longtasks_tasks SET shared = true
+WHERE id {among("ids")} AND parent IS NOT NULL AND finished_at IS NULL AND NOT shared
+"""
+# A twin that waits for a retry keeps its time, or repeated starts would undo the delay.
+_SOONER = "t.status || '' = 'scheduled' AND t.attempts = 0 AND b.run_at < t.run_at"
+_HURRY = f"""
+UPDATE longtasks_tasks AS t SET
+    priority = CASE WHEN b.priority > t.priority THEN b.priority ELSE t.priority END,
+    run_at = CASE WHEN {_SOONER} THEN b.run_at ELSE t.run_at END,
+    status = CASE WHEN {_SOONER} AND b.run_at <= :now THEN 'queued' ELSE t.status END
+FROM {batch("id text, run_at float, priority int")}
+WHERE t.id = b.id AND (b.priority > t.priority OR {_SOONER}) RETURNING 1
+"""
+
+
+async def _hurry(turn: Turn, starts: list[tuple[NewTask, str]]) -> None:
+    """A twin takes the earliest time and the highest priority that anyone has asked for."""
+    wishes: dict[str, tuple[str, float, int]] = {}
+    for task, twin in starts:
+        due = task.run_at or turn.now
+        _, earliest, highest = wishes.get(twin, (twin, due, task.priority))
+        wishes[twin] = twin, min(earliest, due), max(highest, task.priority)
+    if wishes and await turn.rows(_HURRY, batch=list(wishes.values()), now=turn.now):
+        turn.news.update(("task", "work"))
 
 
 _PARENTS = f"""
@@ -89,52 +118,6 @@ async def _check_parents(turn: Turn, children: list[NewTask]) -> dict[str, Answe
     live = {(row[0], row[1]) for row in rows if row[2] == "running" and not (row[3] or row[4])}
     refusal = Conflict("The parent's attempt has ended or was canceled, so it starts no children.")
     return {c.id: refusal for c in children if (c.parent, c.parent_attempt) not in live}
-
-
-_EXPIRED = f"""
-SELECT k.task_id FROM longtasks_keys k WHERE k.key {among("keys")}
-AND (SELECT expires_at FROM longtasks_tasks WHERE id = k.task_id) <= :now
-"""
-# The update changes nothing. It makes the statement wait for, lock and return a rival's row.
-_TAKE_KEYS = f"""
-INSERT INTO longtasks_keys (key, task_id, fingerprint)
-SELECT * FROM {batch("key text, task_id text, fingerprint text")} WHERE true
-ON CONFLICT (key) DO UPDATE SET fingerprint = longtasks_keys.fingerprint
-RETURNING key, task_id, fingerprint
-"""
-
-
-async def _drop_expired(turn: Turn, keys: list[str | None]) -> None:
-    await prune.delete(turn, [id for (id,) in await turn.rows(_EXPIRED, keys=keys, now=turn.now)])
-
-
-async def _take_keys(turn: Turn, wanted: list[tuple[str | None, str, str]]) -> dict[str, Answer]:
-    firsts = {row[0]: row for row in reversed(wanted)}
-    # Sorted, so that two writers take the same keys in the same order.
-    holders = {row[0]: row for row in await turn.rows(_TAKE_KEYS, batch=sorted(firsts.values()))}
-    reused = InvalidInput(
-        "This idempotency key was used with other arguments. Send the same ones, or a new key."
-    )
-    return {
-        task_id: holders[key][1] if holders[key][2] == fingerprint else reused
-        for key, task_id, fingerprint in wanted
-        if holders[key][1] != task_id
-    }
-
-
-_REPOINT = f"""
-UPDATE longtasks_keys AS k SET task_id = b.target FROM {batch("id text, target text")}
-WHERE k.task_id = b.id
-"""
-_DROP_KEYS = f"DELETE FROM longtasks_keys WHERE task_id {among('ids')}"
-
-
-async def _repoint_keys(turn: Turn, answers: dict[str, Answer]) -> None:
-    """A task that was not created hands its keys to the one it repeats, or gives them up."""
-    if moved := [(id, to) for id, to in answers.items() if isinstance(to, str)]:
-        await turn.rows(_REPOINT, batch=moved)
-    if refused := [id for id, to in answers.items() if not isinstance(to, str)]:
-        await turn.rows(_DROP_KEYS, ids=refused)
 
 
 _PENDING = f"""

@@ -1,13 +1,12 @@
 """The one place where a task finishes, with all that follows from it in the same transaction."""
 
 import json
-from collections import Counter
 from typing import NamedTuple
 
 from ..jsontext import dump
 from ..values import WEBHOOK, NewTask, new_id
 from ..views import error_text, render
-from . import enqueue, reads, runs
+from . import enqueue, keys, links, reads, runs
 from .sql import READY, Turn, among, batch, either
 
 CANCELED = error_text("canceled", "The task was canceled.")
@@ -28,7 +27,7 @@ class _Ended(NamedTuple):
     id: str
     status: str
     children: int
-    parent: str | None
+    linked: bool
     job: str | None
     lane: str | None
     is_unique: bool
@@ -45,7 +44,7 @@ UPDATE longtasks_tasks AS t SET
     status = CASE WHEN children = 0 THEN {_STATUS} ELSE 'running' END,
     verdict = CASE WHEN children > 0 THEN {_STATUS} END,
     finished_at = CASE WHEN children = 0 THEN CAST(:now AS float) END,
-    expires_at = CASE WHEN children = 0 AND parent IS NULL THEN :now + retention END,
+    expires_at = CASE WHEN children = 0 THEN :now + retention END,
     hold = {READY}, result = b.result,
     error = CASE WHEN {_OVERRULED} THEN :canceled ELSE b.error END
 FROM {batch("id text, attempt int, was text, status text, result text, error text")}
@@ -62,39 +61,32 @@ async def finish(turn: Turn, verdicts: list[Verdict]) -> dict[str, int]:
     ended = list(map(_Ended._make, rows))
     turn.news.add("task")
     turn.freed += [task.lane for task in ended if task.lane is not None]
-    done = [task for task in ended if not task.children]
-    parents = [task.id for task in ended if task.children]
-    while done or parents:
-        parents += await _follow_up(turn, done)
-        done, parents = await _close_parents(turn, parents), []
+    pointing = {v.id: v.result for v in verdicts if v.result and "/files/" in v.result}
+    for task in ended if pointing else ():
+        if task.id in pointing:
+            await links.add_files(turn, task.id, pointing[task.id])
+    parents = await _follow_up(turn, [task for task in ended if not task.children])
+    await close_parents(turn, parents + [task.id for task in ended if task.children])
     return {task.id: task.children for task in ended}
 
 
-_DROP_UNIQUE = f"DELETE FROM longtasks_keys WHERE task_id {among('ids')} AND fingerprint = ''"
-COUNT_CHILDREN = """
-UPDATE longtasks_tasks SET children_succeeded = children_succeeded + :succeeded,
-    children_failed = children_failed + :failed, children_canceled = children_canceled + :canceled
-WHERE id = :id RETURNING finished_at
-"""
+async def close_parents(turn: Turn, parents: list[str]) -> None:
+    """Finishes those whose code and children have all ended, and then their parents in turn."""
+    while parents:
+        parents = await _follow_up(turn, await _close(turn, parents))
 
 
 async def _follow_up(turn: Turn, done: list[_Ended]) -> list[str]:
     """Returns the parents that these tasks may have been holding up."""
     turn.finished += [task.id for task in done]
-    if unique := [task.id for task in done if task.is_unique]:
-        await turn.rows(_DROP_UNIQUE, ids=unique)
+    await keys.drop_unique(turn, [task.id for task in done if task.is_unique])
+    await links.update_expiry(turn, [task.id for task in done if task.linked or task.children])
     if webhooks := {task.id: task.webhook for task in done if task.webhook}:
         await _send_webhooks(turn, webhooks)
     if of_jobs := [task.id for task in done if task.job]:
         await runs.close(turn, await reads.just_written(turn, of_jobs))
-    counts = Counter((task.parent, task.status) for task in done if task.parent)
-    parents = sorted({parent for parent, _ in counts})
-    for parent in parents:
-        amounts = {status: counts[parent, status] for status in ("succeeded", "failed", "canceled")}
-        found = await turn.rows(COUNT_CHILDREN, id=parent, **amounts)
-        if not found or found[0][0]:  # an admin ran the child again after the parent had finished
-            await turn.rows(_RELEASE_CHILDREN, id=parent)
-    return parents
+    linked = [task.id for task in done if task.linked]
+    return await links.recount(turn, linked) if linked else []
 
 
 async def _send_webhooks(turn: Turn, webhooks: dict[str, str]) -> None:
@@ -111,29 +103,21 @@ async def _send_webhooks(turn: Turn, webhooks: dict[str, str]) -> None:
 
 _COMPLETE = f"""
 SELECT id, verdict, cancel_requested AND children_canceled > 0,
-    CASE WHEN children_failed > 0 THEN (SELECT count(*) FROM longtasks_tasks
-        WHERE parent = t.id AND status || '' = 'failed' AND NOT seen) END
+    CASE WHEN children_failed > 0 THEN (SELECT count(*) FROM longtasks_links
+        WHERE task_id = t.id AND counted_as = 'failed' AND NOT seen) END
 FROM longtasks_tasks t WHERE id {among("ids")} AND verdict IS NOT NULL
 AND children = children_succeeded + children_failed + children_canceled
 """
 _CLOSE = f"""
 UPDATE longtasks_tasks AS t SET status = :status, verdict = NULL, error = coalesce(:error, error),
-    finished_at = :now, expires_at = CASE WHEN parent IS NULL THEN :now + retention END
+    finished_at = :now
 WHERE id = :id RETURNING {_ENDED}
 """
-# The parent's result may point at a child's file, so such a child lasts as long as the parent.
-_RELEASE_CHILDREN = f"""
-UPDATE longtasks_tasks AS t SET expires_at = {either("max", "greatest")}(
-    finished_at + retention,
-    coalesce((SELECT p.finished_at + p.retention FROM longtasks_tasks p WHERE p.id = t.parent
-        AND EXISTS (SELECT 1 FROM longtasks_files WHERE task_id = t.id)), 0))
-WHERE parent = :id AND finished_at IS NOT NULL
-"""
 
 
-async def _close_parents(turn: Turn, ids: list[str]) -> list[_Ended]:
+async def _close(turn: Turn, ids: list[str]) -> list[_Ended]:
     closed = []
-    for task_id, status, canceled, unseen in await turn.rows(_COMPLETE, ids=ids) if ids else ():
+    for task_id, status, canceled, unseen in await turn.rows(_COMPLETE, ids=ids):
         error = None
         if canceled:
             status, error = "canceled", CANCELED
@@ -141,6 +125,5 @@ async def _close_parents(turn: Turn, ids: list[str]) -> list[_Ended]:
             message = f"{unseen:,} of its child tasks failed."
             status, error = "failed", error_text("children_failed", message)
         rows = await turn.rows(_CLOSE, id=task_id, status=status, error=error, now=turn.now)
-        await turn.rows(_RELEASE_CHILDREN, id=task_id)
         closed.append(_Ended._make(rows[0]))
     return closed

@@ -196,6 +196,8 @@ class Postgres(Database):
         )
         try:
             async with engine.begin() as connection:
+                # At a stricter level we would not see what a rival for the lock has just done.
+                await connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
                 await connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1819571059, 0)")
                 await connection.run_sync(upgrade)
         except sqlalchemy.exc.DBAPIError as error:

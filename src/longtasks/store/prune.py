@@ -3,18 +3,21 @@
 from .sql import ROW, SKIP_LOCKED, Turn, among, rows_in
 
 BATCH = 1000
+# Seconds for which an expired task stays, hidden, so that whoever was waiting gets its result.
+GRACE = 10
 _ABANDONED = 3600  # seconds after which an upload that never got its task is given up
 
 _DELETE = [
     f"DELETE FROM longtasks_tasks WHERE id {among('ids')}",
     *(
         f"DELETE FROM longtasks_{table} WHERE task_id {among('ids')}"
-        for table in ("attempts", "reports", "checkpoints", "outputs", "keys")
+        for table in ("attempts", "reports", "checkpoints", "outputs", "keys", "links")
     ),
+    f"DELETE FROM longtasks_links WHERE needs {among('ids')}",
     # Chunks go later, a few at a time.
     f"UPDATE longtasks_files SET task_id = NULL, touched_at = 0 WHERE task_id {among('ids')}",
 ]
-_EXPIRED = "FROM longtasks_tasks WHERE expires_at <= :now ORDER BY expires_at"
+_EXPIRED = f"FROM longtasks_tasks WHERE expires_at <= :now - {GRACE:.1f} ORDER BY expires_at"
 _LOOSE = f"FROM longtasks_files WHERE task_id IS NULL AND touched_at + {_ABANDONED} < :now"
 _DELETE_CHUNKS = f"""
 DELETE FROM longtasks_chunks WHERE {

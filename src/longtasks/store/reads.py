@@ -35,6 +35,10 @@ async def get(turn: Turn, ids: list[str]) -> list[TaskRow | None]:
     return _in_order(ids, await turn.rows(_GET, ids=ids, now=turn.now))
 
 
+async def get_even_if_expired(turn: Turn, ids: list[str]) -> list[TaskRow | None]:
+    return _in_order(ids, await turn.rows(_GET, ids=ids, now=0.0))
+
+
 async def get_whole(turn: Turn, ids: list[str]) -> list[TaskRow | None]:
     """With the arguments."""
     return _in_order(ids, await turn.rows(_GET_WHOLE, ids=ids, now=turn.now))

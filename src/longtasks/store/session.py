@@ -1,18 +1,51 @@
 """Running store operations inside the caller's own SQLAlchemy transaction."""
 
+import logging
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy.ext.asyncio import AsyncSession
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, SessionTransaction
 
 from ..bridge import blocking, run_blocking
 from ..errors import ConfigError, InvalidInput, show
 from ..settings import Settings
 from . import SECRET, Store, files, migrate
 from .sql import Turn, bind
-from .sqlite import HAS_SCHEMA, Sqlite
+from .sqlite import Sqlite
+
+log = logging.getLogger("longtasks")
+
+
+class _Undecided:
+    """The tasks in a session's transaction. Closing it drops them, which is rarely meant."""
+
+    def __init__(self, session: Session) -> None:
+        self.tasks: list[tuple[str, list[str]]] = []
+        sqlalchemy.event.listen(session, "after_commit", self._decided)
+        sqlalchemy.event.listen(session, "after_rollback", self._decided)
+        sqlalchemy.event.listen(session, "after_transaction_end", self._ended)
+        weakref.finalize(session, self._warn)
+
+    def _decided(self, session: Session) -> None:
+        if not session.in_nested_transaction():
+            self.tasks.clear()
+
+    def _ended(self, session: Session, transaction: SessionTransaction) -> None:
+        if transaction.parent is None:
+            self._warn()
+
+    def _warn(self) -> None:
+        for name, ids in self.tasks:
+            more = f" and {len(ids) - 1:,} more" if ids[1:] else ""
+            log.warning(
+                "Task %s %s%s will not run: its session was closed with neither a commit nor a "
+                "rollback. Commit the session after enqueue().",
+                *(name, ids[0], more),
+            )
+        self.tasks.clear()
 
 
 class _Borrowed:
@@ -60,6 +93,20 @@ class SessionWriter:
             raise result
         return result
 
+    read, read_merged = write, write_merged  # only the session sees what it has not committed
+
+    def warn_if_left_open(self, name: str, ids: list[str]) -> None:
+        given = self._session
+        session = given.sync_session if isinstance(given, AsyncSession) else given
+        if not ids or isinstance(session.bind, sqlalchemy.Connection):  # its owner may commit
+            return
+        if _Undecided not in session.info:
+            session.info[_Undecided] = _Undecided(session)
+        session.info[_Undecided].tasks.append((name, ids))
+
+    async def get_chunk(self, file_id: str, number: int) -> bytes:
+        return await self.read(files.chunk, file_id, number)  # type: ignore[no-any-return]
+
     async def put_chunk(self, file: files.FileRow, number: int, data: bytes) -> None:
         await self.write(files.put, file, number, data)
 
@@ -78,11 +125,17 @@ class SessionWriter:
             same = link.connection.dialect.name == "sqlite" and database.is_file(
                 (await link.rows("PRAGMA database_list"))[0][2]
             )
-            if same and not self._store.opened and not await link.rows(HAS_SCHEMA):
-                migrate.needs_upgrade(None, database.label, allowed=self._auto_migrate)
-                await link.rows("SAVEPOINT longtasks")  # one transaction, if there was none yet
-                migrate.upgrade(link.connection)
-                await link.rows("RELEASE longtasks")
+            if same and not self._store.opened:
+                version = await database.version(link)
+                if migrate.needs_upgrade(version, database.label, allowed=self._auto_migrate):
+                    await link.rows("SAVEPOINT longtasks")  # one transaction, if there was none
+                    try:
+                        migrate.upgrade(link.connection, database)
+                    except BaseException:
+                        await link.rows("ROLLBACK TO longtasks")
+                        raise
+                    finally:
+                        await link.rows("RELEASE longtasks")
         else:
             same = (
                 link.postgres

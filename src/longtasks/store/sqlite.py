@@ -18,7 +18,7 @@ from ..bridge import Reply
 from ..errors import ConfigError, Unavailable
 from ..system import FileLock
 from .database import Database, Link, Locked, patiently
-from .sql import bind
+from .sql import Connection, bind
 
 # Elsewhere a checkpoint that races another connection's write can corrupt a WAL database.
 _v = sqlite3.sqlite_version_info
@@ -188,7 +188,7 @@ class Sqlite(Database):
 
         await patiently(use_wal, 5)
 
-    async def version(self, link: Link) -> str | None:
+    async def version(self, link: Connection) -> str | None:
         found = await link.rows(HAS_SCHEMA) and await link.rows("SELECT * FROM longtasks_version")
         return str(found[0][0]) if found else None
 
@@ -235,6 +235,9 @@ class Sqlite(Database):
             lock.close()
         with contextlib.suppress(OSError):
             (self.locks / worker).unlink()
+
+    def is_alive(self, worker: str) -> bool:
+        return (self.locks / worker).exists() and not self.is_dead(worker)
 
     def is_dead(self, worker: str) -> bool:
         if not (self.locks / worker).exists():  # no proof either way

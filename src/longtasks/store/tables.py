@@ -65,7 +65,7 @@ class Tasks(Base, table=True):
     cancel_requested: bool = _flag()
     resumes: bool
     is_unique: bool
-    seen: bool = _flag()  # the parent asked for this child's result, and learnt that it failed
+    linked: bool = _flag()  # another task needs it: see `Links`
     worker: str | None = _text()
     verdict: str | None = _text()  # the status that a parent takes once its children have ended
     created_at: float = _time()
@@ -89,10 +89,11 @@ class Tasks(Base, table=True):
     trace: str | None = _text()
     webhook: str | None = _text()
     then_url: str | None = _text()
-    # Last, because SQLite reads a row from the front and stops at the last column it needs.
+    # Late, because SQLite reads a row from the front and stops at the last column it needs.
     error: str | None = _text()
     result: str | None = _text()
     args: str = _text()
+    shared: bool = _flag()  # a child that a start with no parent has asked for as well
 
 
 class Attempts(Base, table=True):
@@ -137,7 +138,7 @@ class Outputs(Base, table=True):
 
 
 class Keys(Base, table=True):
-    """Digests that stand for a task: idempotency keys, children's identities, and `unique`."""
+    """Digests that stand for a task: idempotency keys, and `unique`."""
 
     __tablename__ = "longtasks_keys"
     __table_args__ = (Index("longtasks_keys_task", "task_id"),)
@@ -145,6 +146,27 @@ class Keys(Base, table=True):
     key: str = _text(primary_key=True)
     task_id: str = _text()
     fingerprint: str = _text()  # of the arguments; empty for `unique`, which ends with the task
+
+
+class Links(Base, table=True):
+    """A task needs another: as a child, or because its result points at the other's file."""
+
+    __tablename__ = "longtasks_links"
+    __table_args__ = (Index("longtasks_links_needs", "needs"),)
+
+    task_id: str = _text(primary_key=True)
+    needs: str = _text(primary_key=True)
+    fingerprint: str = _text()  # of a child's arguments; empty if it is not known by them
+    starts: int  # how often the parent has started it; 0 if it is no child
+    counted_as: str | None = _text()  # the child's status in its parent's counts, once it has ended
+    seen: bool = _flag()  # the parent asked for the child's result, and learnt that it failed
+
+
+class TaskTypes(Base, table=True):
+    __tablename__ = "longtasks_task_types"
+
+    name: str = _text(primary_key=True)
+    signature: str | None = _text()  # a digest of the one that its `unique` keys were made for
 
 
 class Files(Base, table=True):

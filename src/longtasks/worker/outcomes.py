@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 from ..context import AttemptState, Context, Retry
-from ..errors import InvalidInput, TaskError
+from ..errors import InvalidInput, TaskError, TaskFailed
 from ..signature import Signature
 from ..views import error_text
 
@@ -62,6 +62,7 @@ def of_exception(error: BaseException) -> Outcome:
     detail = "".join(traceback.format_exception(error))
     if isinstance(cause, TaskError):
         return Outcome("failed", error_text(str(cause.code), str(cause.message), detail))
+    if isinstance(cause, TaskFailed):  # the other task's error is already fit for a client
+        return Outcome("raised", error_text(cause.code, cause.message, detail))
     message = f"The task raised {type(cause).__name__}."
-
     return Outcome("raised", error_text("exception", message, detail))

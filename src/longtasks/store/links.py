@@ -1,0 +1,225 @@
+"""Which tasks another task needs: its children, and those whose files its result points at.
+
+On PostgreSQL a link changes only while the needed task's row is locked.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..values import NewTask
+from .sql import FOR_UPDATE, Turn, among, batch, either
+
+_FILE_URL = re.compile(r"/tasks/[0-9a-f]{32}/files/([0-9a-f]{32})")
+_ONLY_TASKS = either("", "FOR UPDATE OF t")
+
+
+class Child(NamedTuple):
+    id: str
+    owner: str | None
+    fingerprint: str
+    starts: int
+
+
+_CHILDREN = """
+SELECT t.id, t.owner, l.fingerprint, l.starts FROM longtasks_links l CROSS JOIN longtasks_tasks t
+WHERE l.task_id = :parent AND t.id = l.needs AND t.name || '' = :name AND l.fingerprint <> ''
+ORDER BY l.needs
+"""
+
+
+async def children(turn: Turn, asked: list[tuple[str, str]]) -> list[list[Child]]:
+    """For each parent and type: the children that are known by their arguments, oldest first."""
+    found = {
+        (parent, name): list(map(Child._make, await turn.rows(_CHILDREN, parent=parent, name=name)))
+        for parent, name in set(asked)
+    }
+    return [found[pair] for pair in asked]
+
+
+_ADD = f"""
+INSERT INTO longtasks_links AS l (task_id, needs, fingerprint, starts)
+SELECT * FROM {batch("task_id text, needs text, fingerprint text, starts int")} WHERE true
+ON CONFLICT (task_id, needs) DO UPDATE SET starts = l.starts + excluded.starts
+RETURNING task_id, needs, starts
+"""
+_COUNT_STARTED = "UPDATE longtasks_tasks SET children = children + :n WHERE id = :id"
+_MARK = f"UPDATE longtasks_tasks SET linked = true WHERE id {among('ids')} RETURNING id"
+_ABOVE = """
+WITH RECURSIVE above (id) AS (
+    SELECT id FROM longtasks_tasks WHERE id = :id
+    UNION SELECT l.task_id FROM above CROSS JOIN longtasks_links l WHERE l.needs = above.id
+) SELECT id FROM above
+"""
+
+
+async def _can_need(turn: Turn, task_id: str, others: set[str]) -> set[str]:
+    """Marks and returns those that exist, less any that would close a circle and so never end."""
+    others = others - {id for (id,) in await turn.rows(_ABOVE, id=task_id)}
+    return {id for (id,) in await turn.rows(_MARK, ids=sorted(others))}
+
+
+async def add_children(turn: Turn, starts: list[tuple[NewTask, str]]) -> None:
+    """Links each start's parent to the task that it got, which may be one that existed."""
+    await _add(turn, [(start, got) for start, got in starts if got == start.id])
+    existing: defaultdict[str, list[tuple[NewTask, str]]] = defaultdict(list)
+    for start, got in starts:
+        if got != start.id:
+            existing[start.parent or ""].append((start, got))
+    for parent, wanted in existing.items():  # one at a time, or two could adopt each other
+        adopted = await _can_need(turn, parent, {got for _, got in wanted})
+        await _add(turn, [(start, got) for start, got in wanted if got in adopted])
+        await recount(turn, list(adopted))
+        await update_expiry(turn, list(adopted))
+
+
+async def _add(turn: Turn, starts: list[tuple[NewTask, str]]) -> None:
+    if not starts:
+        return
+    times = Counter((start.parent, got) for start, got in starts)
+    # A child with a key is found by that key, and not by its arguments.
+    fingerprints = {(s.parent, got): "" if s.key else s.fingerprint for s, got in starts}
+    rows = await turn.rows(_ADD, batch=[(*p, fingerprints[p], n) for p, n in times.items()])
+    new = Counter(parent for parent, child, total in rows if total == times[parent, child])
+    for parent, n in new.items():
+        await turn.rows(_COUNT_STARTED, id=parent, n=n)
+        turn.news.add("task")
+
+
+_HOLDERS = f"SELECT DISTINCT task_id FROM longtasks_files WHERE id {among('ids')}"
+
+
+async def add_files(turn: Turn, task_id: str, result: str) -> bool:
+    """Links a task to the others whose files its result points at. True if there are any."""
+    rows = await turn.rows(_HOLDERS, ids=list(set(_FILE_URL.findall(result))))
+    others = {id for (id,) in rows} - {None, task_id}
+    if holders := others and await _can_need(turn, task_id, others):
+        await turn.rows(_ADD, batch=[(task_id, holder, "", 0) for holder in holders])
+        await update_expiry(turn, list(holders))
+    return bool(holders)
+
+
+class _Change(NamedTuple):
+    parent: str
+    child: str
+    old: str | None
+    new: str | None
+
+
+_ENDED_AS = "CASE WHEN t.finished_at IS NOT NULL THEN t.status END"
+_MISCOUNTED = f"""
+SELECT l.task_id, l.needs, l.counted_as, {_ENDED_AS}
+FROM longtasks_links l CROSS JOIN longtasks_tasks t
+WHERE l.needs {among("ids")} AND l.starts > 0 AND t.id = l.needs
+AND coalesce(l.counted_as, '') <> coalesce({_ENDED_AS}, '')
+"""
+_COUNT_AS = f"""
+UPDATE longtasks_links AS l SET counted_as = b.status, seen = false
+FROM {batch("parent text, child text, status text")}
+WHERE l.task_id = b.parent AND l.needs = b.child
+"""
+_COUNT_ENDED = """
+UPDATE longtasks_tasks SET children_succeeded = children_succeeded + :succeeded,
+    children_failed = children_failed + :failed, children_canceled = children_canceled + :canceled
+WHERE id = :id
+"""
+
+
+async def recount(turn: Turn, ids: list[str]) -> list[str]:
+    """Tells their parents that these tasks have ended or run again. Returns those parents."""
+    return await _count(turn, list(map(_Change._make, await turn.rows(_MISCOUNTED, ids=ids))))
+
+
+async def _count(turn: Turn, changes: list[_Change]) -> list[str]:
+    if not changes:
+        return []
+    await turn.rows(_COUNT_AS, batch=[(c.parent, c.child, c.new) for c in changes])
+    amounts = Counter((c.parent, c.new) for c in changes)
+    amounts.subtract((c.parent, c.old) for c in changes)
+    parents = sorted({c.parent for c in changes})
+    for parent in parents:
+        counts = {status: amounts[parent, status] for status in ("succeeded", "failed", "canceled")}
+        await turn.rows(_COUNT_ENDED, id=parent, **counts)
+    return parents
+
+
+_LOCK_NEEDED = f"""
+SELECT t.id FROM longtasks_links l CROSS JOIN longtasks_tasks t
+WHERE l.task_id {among("ids")} AND t.id = l.needs AND {{}} {_ONLY_TASKS}
+"""
+
+
+async def _lock_needed(turn: Turn, ids: list[str], condition: str) -> list[str]:
+    """A statement of its own, so that the next one sees what a rival for these rows wrote."""
+    return list({id for (id,) in await turn.rows(_LOCK_NEEDED.replace("{}", condition), ids=ids)})
+
+
+async def unsuccessful_children(turn: Turn, parents: list[str]) -> list[str]:
+    return await _lock_needed(turn, parents, "l.starts > 0 AND l.counted_as <> 'succeeded'")
+
+
+_AWAITED = f"""
+SELECT l.task_id, l.needs, t.parent IS NULL OR t.shared OR EXISTS (
+    SELECT 1 FROM longtasks_links other CROSS JOIN longtasks_tasks p
+    WHERE other.needs = t.id AND other.starts > 0 AND p.id = other.task_id
+    AND p.finished_at IS NULL AND NOT p.cancel_requested)
+FROM longtasks_links l CROSS JOIN longtasks_tasks t
+WHERE l.task_id {among("ids")} AND l.starts > 0 AND l.counted_as IS NULL AND t.id = l.needs
+"""
+
+
+async def let_go(turn: Turn, parents: list[str]) -> tuple[list[str], list[str]]:
+    """Canceled parents stop waiting for the children that someone else still wants.
+
+    Returns the other children, which are to be canceled, and the parents that let go of any.
+    """
+    await _lock_needed(turn, parents, "l.starts > 0 AND l.counted_as IS NULL")
+    rows = await turn.rows(_AWAITED, ids=parents)
+    left = [_Change(parent, child, None, "canceled") for parent, child, wanted in rows if wanted]
+    return list({child for _, child, wanted in rows if not wanted}), await _count(turn, left)
+
+
+async def mark_seen(turn: Turn, pairs: list[tuple[str, str]]) -> list[None]:
+    """Each parent has asked for its child's result, and learnt that it failed."""
+    sql = f"""UPDATE longtasks_links AS l SET seen = true FROM {batch("parent text, child text")}
+        WHERE l.task_id = b.parent AND l.needs = b.child"""
+    await turn.rows(sql, batch=pairs)
+    return [None] * len(pairs)
+
+
+# A parent that has not succeeded may run again, and must then find its children done. One that has
+# succeeded still shows their files. Null, for a task that does not expire yet, outweighs any time.
+_KEEPERS = """FROM longtasks_links l CROSS JOIN longtasks_tasks p
+    WHERE l.needs = t.id AND p.id = l.task_id AND (p.status || '' <> 'succeeded'
+        OR EXISTS (SELECT 1 FROM longtasks_files WHERE task_id = t.id))"""
+_EXPIRE = f"""
+UPDATE longtasks_tasks AS t SET expires_at = (
+    SELECT CASE WHEN count(p.expires_at) = count(*) THEN
+        {either("max", "greatest")}(t.finished_at + t.retention, coalesce(max(p.expires_at), 0))
+    END {_KEEPERS})
+WHERE id {among("ids")} AND finished_at IS NOT NULL
+"""
+
+
+async def update_expiry(turn: Turn, ids: list[str]) -> None:
+    """Keeps these tasks, and all that they need in turn, for as long as they are needed."""
+    while ids:
+        await turn.rows(_EXPIRE, ids=ids)
+        ids = await needed_by(turn, ids)
+
+
+async def needed_by(turn: Turn, ids: list[str]) -> list[str]:
+    return await _lock_needed(turn, ids, "t.finished_at IS NOT NULL")
+
+
+_UNSUCCESSFUL_PARENTS = f"""
+SELECT p.id, p.finished_at FROM longtasks_links l CROSS JOIN longtasks_tasks p
+WHERE l.needs = :id AND l.starts > 0 AND p.id = l.task_id AND p.status || '' <> 'succeeded'
+AND (p.expires_at IS NULL OR p.expires_at > :now) {FOR_UPDATE}
+"""
+
+
+async def unsuccessful_parents(turn: Turn, task_id: str) -> Sequence[tuple[str, float | None]]:
+    """The parents that may yet run again, each with the time at which it finished."""
+    return await turn.rows(_UNSUCCESSFUL_PARENTS, id=task_id, now=turn.now)
