@@ -58,6 +58,32 @@ def _stored(status):
     return Measure("crowded:stored", _ours(status=status), targets)
 
 
+def _busy():
+    variants, targets = {}, []
+    one = (25, 10)
+    loads = {
+        "1-thread": ({"threads": 1}, one),
+        "4-threads": ({"threads": 4}, (100, 40)),
+        "32-threads": ({"threads": 32}, (500, 250)),
+        "1-coroutine": ({"coroutines": 1}, one),
+    }
+    real = ("parse_csv", "render_templates", "validate_models")
+    cases = [(work, *load) for work in ("arithmetic", *real) for load in loads.items()]
+    cases += [("write_to_nowhere", name, loads[name]) for name in loads if "thread" in name]
+    cases += [
+        ("tiny_pieces", "1-coroutine", ({"coroutines": 1, "slice": 0}, one)),
+        ("tiny_pieces", "50-coroutines", ({"coroutines": 50}, one)),
+        ("arithmetic", "4-threads-and-1-coroutine", ({"threads": 4, "coroutines": 1}, (100, 40))),
+    ]
+    for work, name, (options, (start, poll)) in cases:
+        note = f":{work}:{name}"
+        variants |= _ours(note, work=work, **options)
+        targets += _on_both("start, ms", "<=", start, note) + _on_both("poll, ms", "<=", poll, note)
+        targets += _on_both("cancel, ms", "<=", 1000, note)
+        targets += _on_both("speed, to alone", ">=", 0.8, note)
+    return Measure("busy:beside", variants, targets)
+
+
 SQLITE, POSTGRES = _ours()
 PEERS = tuple(_peers())
 STARTS, POLLS = "started and finished/s", "polls/s"
@@ -112,6 +138,7 @@ MEASURES = {
         ],
         rounds=3,
     ),
+    "busy": _busy(),
     "streams": Measure(
         "streams:streams",
         _ours(),
