@@ -4,14 +4,12 @@ import asyncio
 import contextlib
 import gc
 import logging
-import signal
-import threading
+import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from types import FrameType
 from typing import Any
 
-from . import telemetry
+from . import signals, telemetry
 from .bridge import Mailbox, Reply, settle
 from .errors import Unavailable
 from .scheduler.manager import Jobs
@@ -25,6 +23,7 @@ from .worker.worker import Worker
 log = logging.getLogger("longtasks")
 
 _YOUNG_OBJECTS = 20_000  # what about 100 requests hold while they wait
+_HESITATION = 1.0  # seconds for a host to act on a signal, before we take it to have survived
 LocalTimer = tuple[Callable[[], Any], float]
 
 
@@ -55,23 +54,26 @@ class Runtime:
     def __init__(
         self, service: Service, jobs: Jobs, timers: list[LocalTimer], app: object, *, manual: bool
     ) -> None:
-        self._service, self._local_timers, self.manual = service, timers, manual
+        self._service, self._local_timers, self.manual = service, list(timers), manual
         self.store = service.store
         self.store.stepped = manual
         self.host = Host(service, app)
         self.timer = Timer(service, jobs)
         self.worker = Worker(service, self.host)
         self.upkeep = Upkeep(self.worker, self.timer.declare)
-        self.closing = asyncio.Event()
+        self.closing = asyncio.Event()  # no client may wait; a signal can set it for a moment
+        self._stopping = asyncio.Event()
         self.client_waits: set[Reply[Any]] = set()
         self.on_signal: Callable[[int], None] | None = None  # for a signal that had no handler
-        self.on_overdue: Callable[[], None] = lambda: None  # code runs on after the deadline
+        # Set by a command that owns the process, and called if code runs on after the deadline.
+        self.on_overdue: Callable[[], None] | None = None
         self._loop = asyncio.get_running_loop()
         self._pumps: list[asyncio.Task[None]] = []
         self._ticking: list[asyncio.Task[None]] = []
         self._winding_down: asyncio.Task[None] | None = None
-        self._handlers: dict[int, Any] = {}
-        self._stopped = False
+        self._signals = signals.Listener(self._hear_signal)
+        self._signalled = -math.inf
+        self._hesitating: asyncio.TimerHandle | None = None
         self._deadline = 0.0
 
     @classmethod
@@ -117,7 +119,7 @@ class Runtime:
             self._ticking = [
                 asyncio.create_task(self._tick(*timer)) for timer in self._local_timers
             ]
-            self._chain_signals()
+            self._signals.start()
 
     async def _start(self) -> None:
         self.store.writer.claimer = self.worker
@@ -134,31 +136,50 @@ class Runtime:
     async def _tick(self, function: Callable[[], Any], every: float) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.closing.wait(), every)
+                await asyncio.wait_for(self._stopping.wait(), every)
                 return
             await call_safely(function)
 
-    def _chain_signals(self) -> None:
+    def _hear_signal(self, number: int, meaning: signals.Meaning) -> None:
         """The deadline counts from the signal; a server tells its lifespan only much later."""
-        if threading.current_thread() is threading.main_thread():
-            for number in signal.SIGTERM, signal.SIGINT:
-                if signal.getsignal(number) not in (None, signal.SIG_IGN):
-                    self._handlers[number] = signal.signal(number, self._handle)
+        self._signalled = time.monotonic()
+        if meaning == "unknown" and not self.on_overdue:
+            self.store.thread.post(self._set_claiming, False)
+            self._loop.call_soon_threadsafe(self._hesitate)
+            return
+        self.begin_stop()
+        if meaning == "unhandled":
+            self._loop.call_soon_threadsafe(self._end_process, number)
 
-    def _handle(self, number: int, frame: FrameType | None) -> None:
-        if not self._stopped:  # a later handler can put ours back after we have gone
-            self.begin_stop()
-        if callable(earlier := self._handlers[number]):
-            earlier(number, frame)
-        elif self._stopped:
-            signal.signal(number, earlier)
-            signal.raise_signal(number)
-        elif self.on_signal:
-            self._loop.call_soon_threadsafe(self.on_signal, number)
+    def _end_process(self, number: int) -> None:
+        if self.on_signal:
+            self.on_signal(number)
+        else:  # without us it would be dead already, and it must not live on with no worker
+            self._loop.call_later(self._service.settings.shutdown_grace + 1, signals.die_of, number)
+
+    def _hesitate(self) -> None:
+        """The host may be exiting, or may carry on. So do only what can be undone."""
+        self._release_clients()
+        if self._hesitating:
+            self._hesitating.cancel()
+        self._hesitating = self._loop.call_later(_HESITATION, self._carry_on)
+
+    def _carry_on(self) -> None:
+        if not self._stopping.is_set():
+            self.closing.clear()
+            self.store.thread.post(self._set_claiming, self._service.settings.run_tasks)
+
+    def _set_claiming(self, claiming: bool) -> None:
+        if not self._winding_down:
+            self.worker.claiming = claiming
+            self.worker.wake()
 
     def begin_stop(self) -> None:
-        deadline = time.monotonic() + (0 if self.manual else self._service.settings.shutdown_grace)
-        self.store.thread.post(self._wind_down, deadline)
+        now, grace = time.monotonic(), 0 if self.manual else self._service.settings.shutdown_grace
+        # A signal whose grace has long run out is one that the host survived.
+        since = self._signalled if now < self._signalled + grace + _HESITATION else now
+        self.store.thread.post(self._wind_down, since + grace)
+        self._loop.call_soon_threadsafe(self._stopping.set)
         self._loop.call_soon_threadsafe(self._release_clients)
 
     def _release_clients(self) -> None:
@@ -176,6 +197,10 @@ class Runtime:
     async def _wind_down_worker(self, deadline: float) -> None:
         await self.worker.wind_down(deadline)
         if self.worker.attempts or self.worker.slots.free < self.worker.settings.concurrency:
+            self._overdue()
+
+    def _overdue(self) -> None:
+        if self.on_overdue:
             self.on_overdue()
 
     async def _stop(self) -> None:
@@ -184,10 +209,7 @@ class Runtime:
             await self.store.thread.run(self._wound_down)
             await self._last_ticks()
         finally:
-            self._stopped = True
-            for number, earlier in self._handlers.items():
-                if signal.getsignal(number) == self._handle:
-                    signal.signal(number, earlier)
+            self._signals.stop()
             self._service.running = False
             self._service.detach()
             if not self.worker.attempts:
@@ -209,7 +231,7 @@ class Runtime:
                 await asyncio.gather(*map(last, self._ticking, self._local_timers))
         except TimeoutError:
             log.warning("An each_process function did not return within the shutdown's grace.")
-            self.on_overdue()
+            self._overdue()
 
     async def _wound_down(self) -> None:
         assert self._winding_down
@@ -234,7 +256,7 @@ class Runtime:
         if self._service.settings.run_jobs:
             await self.store.thread.run(self.timer.step)
         wanted = self.worker.wanted()
-        while wanted and not self.closing.is_set():
+        while wanted and not self._stopping.is_set():
             with contextlib.suppress(Unavailable):
                 if not await self.store.read(claim.any_left, wanted):
                     return
@@ -249,7 +271,7 @@ class Runtime:
         except Unavailable as error:
             database = str(error)
         settings = self._service.settings
-        alive = not self.closing.is_set() and not any(pump.done() for pump in self._pumps)
+        alive = not self._stopping.is_set() and not any(pump.done() for pump in self._pumps)
         state = "ok" if alive else "stopped"
         return {
             "database": database,

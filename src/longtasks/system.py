@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
+Hook = Callable[[], object]
 _private: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
@@ -36,7 +37,7 @@ if sys.platform == "win32":
 
     new_event_loop = asyncio.new_event_loop
 
-    def at_fork(before: Callable[[], None], in_child: Callable[[], object]) -> None:
+    def at_fork(before: Hook, in_child: Hook, in_parent: Hook = lambda: None) -> None:
         """Windows does not fork."""
 
     def _lock(descriptor: int, wait: bool) -> None:
@@ -66,8 +67,8 @@ else:
     new_event_loop: Callable[[], asyncio.AbstractEventLoop] = uvloop.new_event_loop
     os.register_at_fork(after_in_child=_drop_private)
 
-    def at_fork(before: Callable[[], None], in_child: Callable[[], object]) -> None:
-        os.register_at_fork(before=before, after_in_child=in_child)
+    def at_fork(before: Hook, in_child: Hook, in_parent: Hook = lambda: None) -> None:
+        os.register_at_fork(before=before, after_in_child=in_child, after_in_parent=in_parent)
 
     def _lock(descriptor: int, wait: bool) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
