@@ -12,11 +12,13 @@ from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar
 from fastapi import APIRouter, Request, Response
 
 from .api import Api
+from .callables import name_of
 from .context import Context
 from .durations import Duration, Interval
 from .errors import ConfigError, InvalidInput, show, suggest
 from .handles import Handle, TaskType
 from .jobs import JobFields
+from .origins import Origin
 from .runtime import LocalTimer, Runtime
 from .scheduler.manager import Jobs
 from .service import Service
@@ -109,6 +111,8 @@ class LongTasks:
         self._service.configure(settings)
         self._lifespan = lifespan
         self._timers: list[LocalTimer] = []
+        self._added: list[tuple[Origin, list[Any], object]] = []
+        self._job_origins: dict[str, Origin] = {}
         self._apis: list[Api] = []
         self._runtime: Runtime | None = None
         self._entered: list[AsyncExitStack] = []
@@ -132,8 +136,6 @@ class LongTasks:
     def _task(self, function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         if function is None:
             return lambda function: self._task(function, **options)
-        if not callable(function):
-            raise ConfigError(f"{show(function)} is not a function. Pass options by name.")
         definition = Definition(function, options)
         for other in self._service.types.values():
             definition.check_beside(other)
@@ -152,9 +154,15 @@ class LongTasks:
         for_type = {k: v for k, v in options.items() if k in TypeKeywords.__annotations__}
         fields = {k: v for k, v in options.items() if k not in for_type}
 
-        def declare(function: Callable[..., Any]) -> Any:
-            parse(JobFields, fields, f"Job {options.get('name', function.__name__)}", ConfigError)
-            task = self._task(function, **for_type)
+        def declare(function: Any) -> Any:
+            registered = isinstance(function, TaskType) and function._service is self._service
+            name = options.get("name") or (function.name if registered else name_of(function))
+            parse(JobFields, fields, f"Job {name}", ConfigError)
+            origin = Origin.here()
+            if name in self._job_origins and not origin.repeats(self._job_origins[name]):
+                raise ConfigError(f"There is already a job {name!r}. Pass another name=.")
+            task = function if registered and not for_type else self._task(function, **for_type)
+            self._job_origins[task.name] = origin
             self.jobs.in_code[task.name] = {**fields, "task": task.name}
             return task
 
@@ -167,7 +175,7 @@ class LongTasks:
             raise ConfigError(f"There is no event {show(event)}. {suggest(str(event), hooks)}")
 
         def register(function: F) -> F:
-            hooks[event].append(function)
+            self._add_once(hooks[event], function)
             return function
 
         return register
@@ -177,10 +185,21 @@ class LongTasks:
         period = Interval.parse(every).rough
 
         def register(function: F) -> F:
-            self._timers.append((function, period))
+            self._add_once(self._timers, (function, period))
             return function
 
         return register
+
+    def _add_once(self, items: list[Any], item: object) -> None:
+        """Replaces what the same line added when its file ran under another name."""
+        origin = Origin.here()
+        for entry in self._added[:]:
+            earlier, its_list, stale = entry
+            if its_list is items and origin.repeats(earlier):
+                items.remove(stale)
+                self._added.remove(entry)
+        items.append(item)
+        self._added.append((origin, items, item))
 
     # Following tasks
 

@@ -1,29 +1,27 @@
 """The main program of a child process. `worker.processes` is the other side."""
 
-import asyncio
 import contextvars
 import functools
 import importlib
 import importlib.machinery
-import importlib.util
-import inspect
 import json
 import os
 import queue
-import signal
 import sys
 import threading
 import time
 from collections import deque
-from contextlib import AsyncExitStack
+from types import ModuleType
 from typing import IO, Any
 
+from . import callables, signals
 from .bridge import Reply, run_blocking
+from .childloop import ChildLoop
 from .context import AttemptState, current
-from .errors import Unavailable
-from .handles import TaskType
+from .errors import ConfigError, Unavailable
+from .origins import Location, look_up
 from .service import Service, services
-from .system import at_fork, keep_from_forks
+from .system import keep_from_forks
 from .tasktypes import Definition
 from .values import Claim
 from .worker import outcomes
@@ -101,11 +99,11 @@ class _State(AttemptState):
 def _import(module: str | None, file: str) -> Any:
     if module:
         return importlib.import_module(module)
-    # Under another name, so that its `if __name__ == "__main__"` block stays shut.
-    loader = importlib.machinery.SourceFileLoader("__longtasks_main__", file)
-    spec = importlib.util.spec_from_loader(loader.name, loader)
-    assert spec
-    script = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
+    # Under the name that multiprocessing gives a script: its `if __name__ == "__main__"` block
+    # stays shut, and the processes of a pool that the task starts find its functions.
+    loader = importlib.machinery.SourceFileLoader("__mp_main__", file)
+    script = sys.modules["__main__"] = sys.modules[loader.name] = ModuleType(loader.name)
+    script.__file__, script.__loader__ = file, loader
     Service.importing_script = True
     try:
         loader.exec_module(script)
@@ -115,57 +113,72 @@ def _import(module: str | None, file: str) -> Any:
 
 
 @functools.cache
-def _find(settings: str, module: str | None, file: str, attribute: str, name: str) -> Any:
-    found = functools.reduce(getattr, attribute.split("."), _import(module, file))
-    function = found._definition.function if isinstance(found, TaskType) else found
-    for service in list(services):
-        if (definition := service.types.get(name)) and definition.function is function:
-            break
-    else:  # it is registered by a module that its own does not import
-        service, definition = Service(), Definition(function, {"name": name})
+def _find(settings: str, name: str, location: Location) -> tuple[Service, Definition]:
+    module = _import(location.module, location.file)
+    declared = [(s, s.types[name]) for s in list(services) if name in s.types]
+    if location.by_name:
+        function = look_up(module, location.qualname)
+        found = [(s, d) for s, d in declared if d.function == function][:1]
+        if function and not found:  # it is registered by a module that its own does not import
+            found = [(Service(), Definition(function, {"name": name}))]
+    else:  # by file, since a script may have been imported under its own name too
+        found = [(s, d) for s, d in declared if d.location and d.location[1:] == location[1:]]
+    if len(found) != 1:
+        raise ConfigError(
+            f"Importing {location.file} in a child process gave {len(found)} task types named "
+            f"{name!r}. Declare it once, whenever that file is imported."
+        )
+    ((service, definition),) = found
     if service.keywords != json.loads(settings):
         service.configure(json.loads(settings))
     return service, definition
 
 
-def _call(definition: Definition, state: _State, parent: _Parent) -> outcomes.Outcome:
+def _call(
+    definition: Definition, state: _State, parent: _Parent, loop: ChildLoop
+) -> outcomes.Outcome:
     signature = definition.signature
     values = outcomes.arguments(signature, state)
     current.set(state)
     parent.tell("begins")
-    if not (definition.is_async or signature.dependencies):
-        return outcomes.result(signature, state, definition.function(**values))
-    with asyncio.Runner() as runner:
-        stack = AsyncExitStack()
+
+    def call() -> Any:
+        return callables.drained(definition.function(**values))
+
+    async def finish(work: Any) -> outcomes.Outcome:
         try:
-            if signature.dependencies:
-                values |= runner.run(signature.dependencies.solve(stack, None))
-            value = definition.function(**values)  # a `def` runs outside the loop, as in a thread
-            outcome = outcomes.result(
-                signature, state, runner.run(value) if inspect.iscoroutine(value) else value
-            )
-        except BaseException as error:
-            runner.run(stack.__aexit__(type(error), error, error.__traceback__))
-            raise
-        runner.run(stack.aclose())
-    return outcome
+            return outcomes.result(signature, state, await callables.finished(work))
+        finally:
+            parent.tell("returned")
+
+    async def with_dependencies() -> outcomes.Outcome:
+        """One asyncio task opens and closes them, as their context variables and scopes need."""
+        assert signature.dependencies
+        async with outcomes.Teardown() as stack:
+            values.update(await signature.dependencies.solve(stack, None))
+            return await finish(call() if definition.is_async else loop.outside(call))
+
+    if signature.dependencies:
+        return loop.run(with_dependencies())
+    if callables.needs_a_loop(value := call()):
+        return loop.run(finish(value))
+    return outcomes.result(signature, state, value)
 
 
 def main() -> None:
     # A supervisor may signal every process at once. The worker decides when we stop.
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    at_fork(lambda: None, lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))  # a Pool's workers
-    parent = _Parent()
+    signals.Listener(lambda *_: None).start()
+    parent, loop = _Parent(), ChildLoop()
     sys.path[:], sys.argv[:], settings = parent.orders.get()
     while True:
-        location, fields, clock = parent.orders.get()
+        name, location, fields, clock = parent.orders.get()
         state = None
         try:
-            service, definition = _find(json.dumps(settings), **location)
+            service, definition = _find(json.dumps(settings), name, Location(*location))
             if clock:
                 service.store.skew += clock - run_blocking(service.open()).now()
             state = _State(Claim(*fields), service, parent)
-            outcome = contextvars.Context().run(_call, definition, state, parent)
+            outcome = contextvars.Context().run(_call, definition, state, parent, loop)
         except BaseException as error:
             outcome = outcomes.of_exception(error)
         sys.stdout.flush()
@@ -173,6 +186,8 @@ def main() -> None:
             if state:
                 state.report()
                 state.over = True
+            if loop.spoiled:
+                parent.tell("spoiled")
             parent.tell("outcome", *outcome)
 
 

@@ -1,11 +1,13 @@
 """What Python callers hold: a task type to start tasks with, and a handle to follow one."""
 
 import functools
+import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, ParamSpec, TypeVar, Unpack
 
 from .bridge import run_blocking
+from .callables import StandIn
 from .context import AttemptState, running_attempt
 from .drafts import NO_OPTIONS, OptionKeywords, Options
 from .durations import Duration, seconds
@@ -125,11 +127,13 @@ class Starter(Generic[P, R]):
         return run_blocking(self.enqueue_many(arguments))
 
 
-class TaskType(Starter[P, R], Generic[P, R, F]):
+class TaskType(Starter[P, R], StandIn, Generic[P, R, F]):
     """A function registered with `@tasks.task`. Calling it calls the function, here and now."""
 
     def __init__(self, service: Service, definition: Definition) -> None:
-        functools.update_wrapper(self, definition.function)
+        # A callable object's own attributes could hide ours, such as `options`.
+        copied = ["__dict__"] if inspect.isfunction(definition.function) else []
+        functools.update_wrapper(self, definition.function, updated=copied)
         super().__init__(service, definition, NO_OPTIONS)
         self.name = definition.name
 

@@ -9,10 +9,12 @@ from typing import Annotated, Any, Literal, TypedDict, TypeVar
 from fastapi import params
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
 
+from . import callables
 from .durations import Duration, PositiveSeconds, Seconds
 from .errors import ConfigError, InvalidInput, explain, show, suggest
 from .jsontext import digest
 from .limits import Limit, Rate
+from .origins import Origin, locate
 from .signature import Signature
 from .values import Name, Priority, Retries
 
@@ -77,12 +79,16 @@ class TypeOptions(BaseModel):
 
 class Definition:
     def __init__(self, function: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise ConfigError(f"{function.__name__} is a generator. Use ctx.emit() for output.")
-        self.function = function
-        self.is_async = inspect.iscoroutinefunction(function)
+        function = callables.bare(function)
+        self.function: Callable[..., Any] = function
+        own_name = callables.name_of(function)
+        callables.check(function, keywords.get("name") or own_name)
+        if own_name == "<lambda>" and not keywords.get("name"):
+            raise ConfigError('A lambda has no name. Give its task one: name="...".')
+        self.is_async = callables.is_async(function)
+        self.description = inspect.getdoc(callables.behind_partials(function))
         given = {
-            "name": getattr(function, "__name__", None),
+            "name": own_name,
             "executor": "async" if self.is_async else "thread",
             **{key: value for key, value in keywords.items() if value is not None},
         }
@@ -90,6 +96,8 @@ class Definition:
         self.name = self.options.name
         self.signature = Signature(function, self.name)
         self.in_process = self.options.executor == "process"
+        self.origin = Origin.here()
+        self.location = locate(function, self.origin) if self.in_process else None
         # One that is not shared goes by its type's name, marked so that it meets no shared one.
         limit, rate = self.options.limit, self.options.rate
         self.limit: Limit | None = limit and dataclasses.replace(
@@ -101,12 +109,16 @@ class Definition:
         self._check()
 
     def _check(self) -> None:
-        if self.in_process and "<" in self.function.__qualname__:
+        if self.in_process and not self.location:
             raise ConfigError(
                 f"Task {self.name}: a child process must import it, so define it at the top "
-                "level of a module."
+                'level of a module, outside `if __name__ == "__main__":`. For a partial, a method '
+                "or the like, call tasks.task(...) there."
             )
-        if not self.in_process and (self.options.executor == "async") != self.is_async:
+        executor = self.options.executor
+        if (executor == "thread" and self.is_async) or (
+            executor == "async" and not callables.wraps_async(self.function)
+        ):
             raise ConfigError(
                 f"Task {self.name}: executor {self.options.executor!r} does not fit the function. "
                 "An `async def` runs on the event loop, and a `def` in a thread."
@@ -128,6 +140,8 @@ class Definition:
 
     def check_beside(self, other: "Definition") -> None:
         if other.name == self.name:
+            if self.origin.repeats(other.origin):
+                return
             raise ConfigError(f"There is already a task type {self.name!r}. Pass another name=.")
         for mine, theirs in (self.limit, other.limit), (self.rate, other.rate):
             if mine and theirs and mine.name == theirs.name and _terms(mine) != _terms(theirs):

@@ -7,16 +7,18 @@ elsewhere: on the application's loop, in a thread, or in a child process.
 import asyncio
 import concurrent.futures
 import contextvars
+import inspect
 import json
 import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .. import telemetry
+from .. import callables, telemetry
 from ..bridge import Reply, run_blocking
 from ..context import AttemptState, current
 from ..errors import Stopped, printable
 from ..store import attempts, strays
+from ..system import ProcessTree
 from ..values import Claim, Ending, Report
 from ..views import error_text
 from . import outcomes, processes
@@ -35,10 +37,11 @@ REFUSAL_PATIENCE = 600  # seconds for a rolling deploy to bring a worker that ac
 
 class Attempt(AttemptState):
     _interrupt: Callable[[], object] | None = None  # makes the code notice that it must stop
+    _child: ProcessTree | None = None  # while it runs this attempt
     _timer: asyncio.TimerHandle | None = None
     _reporter: Reporter | None = None
     _stray: asyncio.Future[None] | None = None  # once abandoned; done when that is stored
-    _ended = _unwritable = False
+    _ended = _unwritable = _child_is_spoiled = False
     _span: Any = None
 
     def __init__(self, worker: "Worker", claim: Claim) -> None:
@@ -70,10 +73,7 @@ class Attempt(AttemptState):
         try:
             if worker.service.hooks["started"]:
                 await worker.host.task_started(self.claim.id)
-            task = asyncio.current_task()
-            assert task
-            self._interrupt = lambda: task.get_loop().call_soon_threadsafe(self._cancel, task)
-            self.check()
+            self._cancel_on_stop()
             if dependencies and not self.definition.in_process:
                 self._code_begins()
                 async with outcomes.Teardown() as stack:
@@ -84,10 +84,19 @@ class Attempt(AttemptState):
             return
         except BaseException as error:  # even SystemExit, which would end the loop
             outcome = outcomes.of_exception(error)
-            # A forced exit cancels every coroutine on the loop, before we have told any to stop.
-            if isinstance(error, asyncio.CancelledError) and not worker.claiming:
-                self.reason = self.reason or "shutdown"
+            self._notice_forced_exit(error)
         self._came_back(outcome)
+
+    def _notice_forced_exit(self, error: BaseException) -> None:
+        """A forced exit cancels every coroutine on the loop, before we have told any to stop."""
+        if isinstance(error, asyncio.CancelledError) and not self._worker.claiming:
+            self.reason = self.reason or "shutdown"
+
+    def _cancel_on_stop(self) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._interrupt = lambda: task.get_loop().call_soon_threadsafe(self._cancel, task)
+        self.check()
 
     def _cancel(self, task: asyncio.Task[Any]) -> None:
         if self._interrupt:  # not once the code has returned, or a dependency's teardown is cut
@@ -99,7 +108,11 @@ class Attempt(AttemptState):
             values = outcomes.arguments(signature, self)
             self._code_begins()
             try:
-                value = await self.definition.function(**values, **injected)
+                value = self.definition.function(**values, **injected)
+                if self.definition.is_async:
+                    value = await value
+                if value is not None:
+                    value = await callables.finished(value)
             finally:
                 self._interrupt = None
             return outcomes.result(signature, self, value)
@@ -141,20 +154,44 @@ class Attempt(AttemptState):
         values = outcomes.arguments(self.definition.signature, self)
         self._code_begins()
         value = self.definition.function(**values, **injected)
+        if value is not None:
+            value = (
+                self._await(value) if callables.needs_a_loop(value) else callables.drained(value)
+            )
         return outcomes.result(self.definition.signature, self, value)
+
+    def _await(self, work: Any) -> Any:
+        """Blocks this thread while the application's loop awaits what a `def` returned."""
+        answer: concurrent.futures.Future[Any] = concurrent.futures.Future()
+
+        async def finish() -> None:
+            try:
+                self._cancel_on_stop()
+                answer.set_result(await callables.finished(work))
+            except BaseException as error:
+                if inspect.iscoroutine(work):  # if it never began, Python would warn of that
+                    work.close()
+                self._notice_forced_exit(error)
+                answer.set_exception(error)
+            finally:
+                self._interrupt = None
+
+        self._worker.host.spawn(finish, contextvars.copy_context())
+        return answer.result()
 
     def _call_in_child(self, injected: dict[str, Any]) -> Outcome:
         self.check()
         pool = self._worker.processes
         child = pool.take()
-        self._interrupt = child.kill
+        self._child, self._interrupt = child, child.kill
         outcome = None
         try:
             self.check()
             outcome = pool.run(child, self.definition, self.claim, self._hear)
         finally:
-            self._interrupt = None
-            if outcome and not self.reason:  # with a reason, a kill may be on its way
+            self._child = self._interrupt = None
+            # With a reason, a kill may be on its way.
+            if outcome and not (self.reason or self._child_is_spoiled):
                 pool.put_back(child)
             else:
                 code = child.close()
@@ -164,6 +201,10 @@ class Attempt(AttemptState):
         """Does what the child's `AttemptState` asks for. True if the child awaits an answer."""
         if kind == "begins":
             self._code_begins()
+        elif kind == "returned":  # a kill now would cut a teardown short, and undo a success
+            self._interrupt = None
+        elif kind == "spoiled":
+            self._child_is_spoiled = True
         elif kind == "report":
             self.absorb(*details)
         elif kind == "suspend":
@@ -245,6 +286,8 @@ class Attempt(AttemptState):
         )
         self._stray = self._thread.loop.create_future()
         self._end(Outcome("abandoned"))
+        if child := self._child:
+            child.kill()
 
     # Ending
 

@@ -5,17 +5,20 @@ killed.
 """
 
 import contextlib
+import functools
 import json
 import sys
 from collections import deque
 from collections.abc import Callable
 from typing import IO, Any
 
+import sqlalchemy
 from pydantic import SecretStr
 
 from ..errors import Unavailable
 from ..settings import Settings
 from ..store import Store
+from ..store.sqlite import Sqlite
 from ..system import ProcessTree
 from ..tasktypes import Definition
 from .outcomes import Outcome
@@ -26,28 +29,20 @@ def send(pipe: IO[bytes], *message: Any) -> None:
     pipe.flush()
 
 
-def _location(definition: Definition) -> dict[str, Any]:
-    function = definition.function
-    module = sys.modules[function.__module__]
-    return {
-        "module": module.__spec__.name if module.__spec__ else None,  # a script has no spec
-        "file": getattr(module, "__file__", None),
-        "attribute": function.__qualname__,
-        "name": definition.name,
-    }
-
-
 class Processes:
     def __init__(self, settings: Settings, store: Store) -> None:
-        self._most, self._store = settings.processes, store
-        # SQLite's label has the absolute path, which outlasts a change of directory.
-        database_url = settings.database_url if store.database.postgres else store.database.label
-        self._settings = {
-            **settings.model_dump(exclude={"jobs"}, warnings=False),
-            "database_url": database_url,
-        }
+        self._most, self._settings, self._store = settings.processes, settings, store
         self._idle: deque[ProcessTree] = deque()
         self._closed = False
+
+    @functools.cached_property
+    def _keywords(self) -> dict[str, Any]:
+        keywords = self._settings.model_dump(exclude={"jobs"}, warnings=False)
+        if isinstance(database := self._store.database, Sqlite):
+            # The absolute path outlasts a change of directory. The URL escapes its % and ?.
+            url = sqlalchemy.URL.create("sqlite", database=str(database.path))
+            keywords["database_url"] = url.render_as_string()
+        return keywords
 
     def take(self) -> ProcessTree:
         with contextlib.suppress(IndexError):
@@ -56,7 +51,7 @@ class Processes:
             return child
         # -P: a file in the working directory must not stand in for one of our imports.
         child = ProcessTree([sys.executable, "-P", "-m", "longtasks.child"])
-        send(child.stdin, sys.path, sys.argv, self._settings)
+        send(child.stdin, sys.path, sys.argv, self._keywords)
         return child
 
     def run(
@@ -68,7 +63,7 @@ class Processes:
         """
         with contextlib.suppress(OSError):
             clock = self._store.now() if self._store.stepped else None
-            send(child.stdin, _location(definition), claim, clock)
+            send(child.stdin, definition.name, definition.location, claim, clock)
             while (line := child.stdout.readline()).endswith(b"\n"):
                 kind, *details = json.loads(line)
                 if kind == "outcome":
