@@ -1,7 +1,7 @@
 """What a task's code sees of its attempt."""
 
 import contextvars
-import json
+import logging
 from collections import Counter, deque
 from collections.abc import Awaitable, Generator
 from datetime import datetime
@@ -9,11 +9,13 @@ from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from . import files, jsontext
+from . import checkpoints, files, jsontext
 from .bridge import Reply, on_a_loop, run_blocking
 from .durations import Duration, seconds
 from .errors import InvalidInput, Stopped, TaskError, show
 from .values import Claim, Report
+
+log = logging.getLogger("longtasks")
 
 LOG_LINES, LOG_WIDTH = 200, 500
 
@@ -38,7 +40,7 @@ class AttemptState:
     progress: tuple[float, float | None, str | None] | None = None
     checkpoint: str | None = None
     lines_logged = 0
-    unreported = False
+    unreported = forgot_await = False
     _reported: tuple[object, object, int] = (None, None, 0)
 
     def __init__(self, claim: Claim, shelf: files.Shelf, max_result_size: int) -> None:
@@ -153,9 +155,21 @@ class _Checkpoint:
         self._state = state
 
     def __await__(self) -> Generator[Any, None, None]:
-        if self._state:
-            yield from self._state.flush().__await__()
-            self._state.check()
+        state, self._state = self._state, None
+        if state:
+            yield from state.flush().__await__()
+            state.check()
+
+    def __del__(self) -> None:
+        # Only a warning: the checkpoint is stored a moment later all the same.
+        if (state := self._state) and not (state.forgot_await or state.reason):
+            state.forgot_await = True
+            log.warning(
+                "Task %s %s did not await ctx.checkpoint(...), so it went on before the checkpoint "
+                "was stored, and a crash may repeat that work. Write `await ctx.checkpoint(...)`.",
+                *(state.claim.name, state.claim.id),
+                extra={"task_id": state.claim.id},
+            )
 
 
 class Context:
@@ -170,7 +184,7 @@ class Context:
     @cached_property
     def saved(self) -> Any:
         """The last checkpoint of an earlier attempt, or None."""
-        return json.loads(self._state.claim.saved or "null")
+        return checkpoints.decode(self._state.claim.saved)
 
     @property
     def scheduled_for(self) -> datetime | None:
@@ -219,7 +233,7 @@ class Context:
 
     def checkpoint(self, state: Any) -> Awaitable[None]:
         """Stores JSON for the next attempt: on return in a `def`, when awaited otherwise."""
-        text, limit = jsontext.encode(state, round_trip=True), self._state.max_result_size
+        text, limit = checkpoints.encode(state), self._state.max_result_size
         jsontext.check_size("The checkpoint", jsontext.size(text), limit, "max_result_size")
         self._state.checkpoint = text
         self._state.changed()

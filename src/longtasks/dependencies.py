@@ -2,7 +2,7 @@
 
 import inspect
 from contextlib import AsyncExitStack
-from typing import Any, get_args
+from typing import Any
 
 from fastapi import HTTPException, Request, Response, params
 from fastapi.dependencies.models import Dependant
@@ -14,8 +14,8 @@ _OUR_PATH_PARAMETERS = ("id", "name", "file_id")
 
 
 def is_dependency(parameter: inspect.Parameter) -> bool:
-    marks = (parameter.default, *get_args(parameter.annotation))
-    return any(isinstance(mark, params.Depends) for mark in marks)
+    """For a parameter that `annotations.read` gave."""
+    return isinstance(parameter.default, params.Depends)
 
 
 class Unsolved(HTTPException):

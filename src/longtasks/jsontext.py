@@ -1,7 +1,6 @@
 """Strict JSON: the only form in which arguments, results, output and checkpoints are stored.
 
-Arguments and results are stored as they are shown. Where Python could not read that back (masked
-secrets, computed fields, one-way aliases), a second line follows, which is never shown.
+A stored value may have several lines, of which only the first is shown: see `codec`.
 """
 
 import contextlib
@@ -10,20 +9,23 @@ import json
 import math
 import re
 from collections import deque
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from pydantic import ConfigDict, Secret, SecretBytes, SecretStr, TypeAdapter
-from pydantic_core import from_json, to_json, to_jsonable_python
+from pydantic_core import CoreConfig, from_json, to_json, to_jsonable_python
 
 from .errors import InvalidInput, TooLarge
 
 MAX_DEPTH = 100
 MASK = '"**********"'  # how Pydantic writes a secret
 CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+CORE_CONFIG = CoreConfig(ser_json_bytes="base64", val_json_bytes="base64")
 ANY: TypeAdapter[Any] = TypeAdapter(Any, config=CONFIG)
-# A second line holds what the caller gave, or the values by their fields' own names.
-GIVEN, FIELDS = '\n{"given":', '\n{"fields":'
+# A last line holds what the caller gave, or the values by their fields' own names, or those as
+# they are after validation. A line before it may name the fields that were left unset.
+GIVEN, FIELDS, STATE, UNSET = '\n{"given":', '\n{"fields":', '\n{"state":', '\n{"unset":'
 _LONG_NUMBER = re.compile(rb"[\d.]{16}")
 _SECRETS = (Secret, SecretStr, SecretBytes)
 _LISTS = (list, tuple, set, frozenset, deque)
@@ -55,14 +57,21 @@ def quote_long_numbers(text: bytes) -> bytes:
     return to_json(json.loads(text, parse_float=number)) if _LONG_NUMBER.search(text) else text
 
 
-def encode(value: Any, adapter: TypeAdapter[Any] = ANY, *, round_trip: bool = False) -> str:
+def encode(
+    value: Any,
+    adapter: TypeAdapter[Any] = ANY,
+    write: Callable[..., Any] = ANY.dump_python,
+    *,
+    round_trip: bool = False,
+) -> str:
+    """`write` gives the same value as plain Python ones."""
     if value is None:
         return "null"
     try:
         text = adapter.dump_json(value, by_alias=True, round_trip=round_trip, warnings=False)
         # Pydantic writes NaN as null, so only the Python values can show it.
         if b"null" in text or b"NaN" in text or b"Infinity" in text:
-            _inspect(adapter.dump_python(value, warnings=False))
+            _inspect(write(value, warnings=False))
         if len(text) > 2 * MAX_DEPTH:  # too short otherwise to nest too deep or hold a huge int
             _inspect(from_json(text))
     except (ValueError, TypeError, RecursionError) as error:
@@ -70,38 +79,51 @@ def encode(value: Any, adapter: TypeAdapter[Any] = ANY, *, round_trip: bool = Fa
     return text.decode()
 
 
-def exact(value: Any, adapter: TypeAdapter[Any] = ANY) -> str:
+def exact(value: Any, write: Callable[..., Any] = ANY.dump_python) -> str:
     """JSON by the fields' own names, with secrets in the clear. `encode` has passed the value."""
-    options: dict[str, Any] = {"by_alias": False, "round_trip": True, "warnings": False}
-    python = adapter.dump_python(value, **options)
-    return dump(_revealed(python, adapter.dump_python(value, mode="json", **options)))
+    return dump(revealed(value, write))
 
 
-def _revealed(python: Any, plain: Any) -> Any:
-    if isinstance(python, _SECRETS):
-        return ANY.dump_python(python.get_secret_value(), mode="json")
-    if isinstance(python, dict) and isinstance(plain, dict) and len(python) == len(plain):
-        return dict(zip(plain, map(_revealed, python.values(), plain.values()), strict=True))
-    if isinstance(python, _LISTS) and isinstance(plain, list) and len(python) == len(plain):
-        if isinstance(python, (set, frozenset)):  # the two may be in different orders
-            secret = all(isinstance(item, _SECRETS) for item in python)
-            return [_revealed(item, None) for item in python] if secret else plain
-        return list(map(_revealed, python, plain))
-    return plain
+def reveal(secret: Any, shown: Any) -> Any:
+    return revealed(secret.get_secret_value())
+
+
+def revealed(
+    value: Any,
+    write: Callable[..., Any] = ANY.dump_python,
+    *,
+    by_alias: bool = False,
+    round_trip: bool = True,
+    each: Callable[[Any, Any], Any] = reveal,
+) -> Any:
+    """Plain JSON values, with what `each` makes of a secret and its mask in the mask's place."""
+
+    def merge(python: Any, plain: Any) -> Any:
+        if isinstance(python, _SECRETS):
+            return each(python, plain)
+        if isinstance(python, dict) and isinstance(plain, dict) and len(python) == len(plain):
+            return dict(zip(plain, map(merge, python.values(), plain.values()), strict=True))
+        if isinstance(python, _LISTS) and isinstance(plain, list) and len(python) == len(plain):
+            # A set's two forms may be in different orders.
+            ordered = not isinstance(python, (set, frozenset))
+            if ordered or all(isinstance(item, _SECRETS) for item in python):
+                return list(map(merge, python, plain))
+        return plain
+
+    options: dict[str, Any] = {"by_alias": by_alias, "round_trip": round_trip, "warnings": False}
+    return merge(write(value, **options), write(value, mode="json", **options))
+
+
+def count_secrets(value: Any) -> int:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, _LISTS):
+        return sum(map(count_secrets, value))
+    return isinstance(value, _SECRETS)
 
 
 def shown(stored: str) -> str:
     return stored.partition("\n")[0]
-
-
-def read(adapter: TypeAdapter[Any], stored: str, shelf: object) -> Any:
-    context = {"shelf": shelf}
-    if "\n" not in stored:
-        return adapter.validate_json(stored, context=context)
-    if given := stored.partition(GIVEN)[2]:
-        return adapter.validate_json(given[:-1], context=context)
-    fields = stored.partition(FIELDS)[2]
-    return adapter.validate_json(fields[:-1], context=context, by_name=True, by_alias=False)
 
 
 def _inspect(value: Any) -> None:
@@ -123,7 +145,7 @@ def _inspect(value: Any) -> None:
 
 
 def size(text: str) -> int:
-    """In bytes. The two lines of a stored value count once."""
+    """In bytes. The lines of a stored value count once."""
     if "\n" in text:
         return max(map(size, text.split("\n")))
     return len(text) if text.isascii() else len(text.encode())

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
-from . import files, system, webhooks
+from . import files, jsontext, system, webhooks
 from . import settings as settings_module
 from .bridge import Reply, run_blocking
 from .context import running_attempt
@@ -201,8 +201,16 @@ class Service:
         """With `whole`, it has the arguments."""
         operation = reads.get_whole if whole else reads.get
         if is_id(task_id) and (row := await self._call(Store.read_merged, operation, task_id)):
-            return row  # type: ignore[no-any-return]
+            return self._masked(row) if row.job and row.args else row
         raise no_such_task(task_id)
+
+    def _masked(self, run: TaskRow) -> TaskRow:
+        """Version 0.1 stored a run's arguments as its job has them: secrets in the clear."""
+        definition, args = self.types.get(run.name), run.args or ""
+        if definition and definition.signature.secrets and "\n" not in args:
+            masked = definition.signature.masked(jsontext.parse(args))
+            return run._replace(args=jsontext.dump(masked))
+        return run
 
     async def wait(
         self, row: TaskRow, timeout: float | None, *, to_end: bool, waits: set[Reply[Any]]
@@ -224,7 +232,9 @@ class Service:
 
     async def cancel(self, task_id: str) -> TaskRow:
         row = await self.get(task_id, whole=True)
-        return row if row.finished else await self.write(control.cancel_one, task_id)
+        if row.finished:
+            return row
+        return (await self.write(control.cancel_one, task_id))._replace(args=row.args)
 
     async def retry(self, task_id: str) -> TaskRow:
         row = await self.get(task_id)

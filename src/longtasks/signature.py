@@ -2,98 +2,47 @@
 
 import contextlib
 import inspect
-import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from types import NoneType, UnionType
-from typing import Annotated, Any, NewType, NotRequired, Union, get_args, get_origin
+from typing import Annotated, Any, NotRequired, get_args, get_origin
 
-from fastapi import UploadFile
 from pydantic import (
     ConfigDict,
     Field,
+    PydanticUndefinedAnnotation,
     PydanticUserError,
-    TypeAdapter,
     ValidationError,
     WithJsonSchema,
     with_config,
 )
 from pydantic.fields import FieldInfo
-from pydantic_core import SchemaValidator, from_json
+from pydantic_core import from_json
 from typing_extensions import TypedDict
 
-from . import jsontext
+from . import annotations, jsontext, schemas, unset
+from .annotations import bare, holds_a_list
+from .codec import Codec
 from .context import Context
 from .dependencies import Dependencies, is_dependency
 from .errors import ConfigError, InvalidInput, explain, show
 from .files import File
-from .jsontext import FIELDS, GIVEN
+from .jsontext import GIVEN
 
-_COLLECTIONS = ("list", "tuple", "set", "frozenset", "deque", "dict")
 _LINE_ENDS = b"\r\n"
+_MASK = jsontext.MASK.strip('"')
 _Upload = Annotated[str, WithJsonSchema({"type": "string", "format": "binary"})]
-
-
-def _bare(annotation: Any) -> Any:
-    """Without `Annotated` and `| None`."""
-    if get_origin(annotation) is Annotated:
-        return _bare(get_args(annotation)[0])
-    if get_origin(annotation) in (Union, UnionType):
-        others = [option for option in get_args(annotation) if option is not NoneType]
-        return _bare(others[0]) if len(others) == 1 else annotation
-    return annotation
+_nodes = schemas.nodes
 
 
 def _holds_files(annotation: Any) -> bool:
-    kind = _bare(annotation)
-    return kind is File or (get_origin(kind) is list and get_args(kind) == (File,))
-
-
-def _nodes(schema: Any) -> Iterator[dict[str, Any]]:
-    """Every part of one of Pydantic's core schemas."""
-    if isinstance(schema, dict):
-        yield schema
-        schema = list(schema.values())
-    if isinstance(schema, (list, tuple)):
-        for part in schema:
-            yield from _nodes(part)
-
-
-def _failing_fast(schema: Any) -> Any:
-    if isinstance(schema, (list, tuple)):
-        return type(schema)(map(_failing_fast, schema))
-    if not isinstance(schema, dict):
-        return schema
-    kind = schema.get("type")
-    kept = ("default", "expected", "members", "metadata") if isinstance(kind, str) else ()
-    copy = {key: part if key in kept else _failing_fast(part) for key, part in schema.items()}
-    return copy | {"fail_fast": True} if kind in _COLLECTIONS else copy
-
-
-def _uses(adapter: TypeAdapter[Any], key: str) -> bool:
-    return any(node.get(key) for node in _nodes(adapter.core_schema))
-
-
-def _is_one_way(node: dict[str, Any]) -> bool:
-    """True if Pydantic writes it in a form that it does not read."""
-    renamed = node.get("serialization_alias") != node.get("validation_alias")
-    return renamed or bool(node.get("computed_fields")) or node.get("type") == "json"
-
-
-def _holds_a_list(annotation: Any) -> bool:
-    if get_origin(annotation) in (Annotated, Union, UnionType):
-        return any(map(_holds_a_list, get_args(annotation)))
-    return (get_origin(annotation) or annotation) in (list, set, frozenset, tuple)
+    kind = bare(annotation)
+    return kind is File or (get_origin(kind) is list and [*map(bare, get_args(kind))] == [File])
 
 
 class Signature:
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         self.name = name
-        try:
-            signature = inspect.signature(function, eval_str=True)
-        except NameError as error:
-            raise ConfigError(f"Task {name}: {error}. Define it above the function.") from None
-        parameters = [_annotated(parameter, name) for parameter in signature.parameters.values()]
+        parameters, self.returns = annotations.read(function, name)
         self.context = parameters.pop(0).name if parameters and _is_context(parameters[0]) else None
         injected = list(filter(is_dependency, parameters))
         self.dependencies = Dependencies(injected) if injected else None
@@ -105,29 +54,33 @@ class Signature:
         self._order = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
         self.parameters = {p.name: p for p in parameters if not is_dependency(p)}
         self.files = [p.name for p in self.parameters.values() if _holds_files(p.annotation)]
-        self.lists = [p.name for p in self.parameters.values() if _holds_a_list(p.annotation)]
-        returns = signature.return_annotation
-        self.returns: Any = Any if returns in (signature.empty, typing.NoReturn) else returns
+        self.lists = [p.name for p in self.parameters.values() if holds_a_list(p.annotation)]
         try:
-            self._arguments: TypeAdapter[dict[str, Any]] = _adapter(self._arguments_type())
-            self._documented = _adapter(self.documented()) if self.files else self._arguments
-            self._result = _adapter(self.returns)
+            self._codec = codec = Codec(self._arguments_type(), round_trip=True)
+            self._documented = Codec(self.documented()) if self.files else codec
+            self._result = Codec(self.returns)
+            nests_a_file = self._documented.has(lambda node: node.get("cls") is File)
+        except PydanticUndefinedAnnotation as error:
+            raise ConfigError(
+                f"Task {name}: a type of its arguments names {error.name!r}, which is not defined "
+                "yet. Define it above the function, or import it outside `if TYPE_CHECKING:`."
+            ) from None
         except PydanticUserError as error:
             raise ConfigError(
                 f"Task {name}: its arguments and result must be types that Pydantic can turn "
                 f"into JSON, and Context must come first. {error.message.split('. ')[0]}."
             ) from None
-        if any(node.get("cls") is File for node in _nodes(self._documented.core_schema)):
+        if nests_a_file:
             raise ConfigError(
                 f"Task {name}: a File is inside another type, where it cannot be uploaded. Give "
                 "it a parameter of its own: File, File | None or list[File]."
             )
-        self._omits_fields = _uses(self._arguments, "serialization_exclude")
-        self._makes_defaults = _uses(self._arguments, "default_factory")
-        self._takes_decimals = any(
-            node.get("type") == "decimal" for node in _nodes(self._arguments.core_schema)
+        self._arguments = codec.adapter
+        self._makes_defaults = codec.has(lambda node: node.get("default_factory"))
+        self._takes_decimals = codec.has(lambda node: node.get("type") == "decimal")
+        self._may_leave_unset = codec.has(
+            lambda node: node.get("type") == "model-field" and node["schema"]["type"] == "default"
         )
-        self._shown_differs = any(map(_is_one_way, _nodes(self._result.core_schema)))
 
     def _arguments_type(self, *, uploads: bool = False) -> Any:
         """A TypedDict, since any name may be a parameter, and some cannot be a model's field."""
@@ -151,7 +104,7 @@ class Signature:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        return self._documented.json_schema()
+        return self._documented.adapter.json_schema()
 
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         named = dict(zip(self._order, args, strict=False))
@@ -163,61 +116,68 @@ class Signature:
         """Takes Python values, or JSON text."""
         try:
             if isinstance(given, bytes):
-                return self._checker.validate_json(self._digits_kept(given))  # type: ignore[no-any-return]
+                return self._codec.checker.validate_json(self._digits_kept(given))  # type: ignore[no-any-return]
             if self.files and isinstance(given, Mapping):
                 given = {**given, **{n: _as_files(given[n]) for n in self.files if n in given}}
-            return self._checker.validate_python(given, by_name=True)  # type: ignore[no-any-return]
+            return self._codec.checker.validate_python(given, by_name=True)  # type: ignore[no-any-return]
         except ValidationError as error:
             raise self._refusal(error) from None
-
-    @cached_property
-    def _checker(self) -> SchemaValidator:
-        """Stops at a collection's first bad item: the errors of a 1 MB list could take 2 GB."""
-        return SchemaValidator(_failing_fast(self._arguments.core_schema), _use_prebuilt=False)
 
     def _digits_kept(self, text: bytes) -> bytes:
         return jsontext.quote_long_numbers(text) if self._takes_decimals else text
 
     def encode(self, values: dict[str, Any], given: Mapping[str, Any] | bytes) -> str:
         """Text from which a worker gets exactly these values."""
-        text = jsontext.encode(values, self._arguments, round_trip=True)
-        if not values or self._gives(text, values):
-            return text
-        # Secrets, aliases and validators that change a value each time do not survive being
-        # written out, so the worker starts from the fields, or from what the caller gave.
-        if isinstance(given, bytes):
-            return f"{text}{GIVEN}{self._digits_kept(given).translate(None, _LINE_ENDS).decode()}}}"
-        uploaded = {name: values[name] for name in self.files if name in values}
-        for start, value, adapter in (
-            (FIELDS, values, self._arguments),
-            (GIVEN, {**given, **uploaded}, jsontext.ANY),
-        ):
-            with contextlib.suppress(ValueError):
-                if self._gives(both := f"{text}{start}{jsontext.exact(value, adapter)}}}", values):
-                    return both
-        raise InvalidInput(
-            f"The arguments of {self.name} would change when stored as JSON and read back. "
-            "Pass a model that leaves out or transforms fields as a plain dict."
-        )
+        shown = self._codec.show(values)
+        if not values:
+            return shown
+        text = self._codec.exactly(values, shown, [lambda: self._as_given(values, given)])
+        if text is None:
+            if self._makes_defaults or not isinstance(given, bytes):
+                raise InvalidInput(
+                    f"The arguments of {self.name} would change when stored as JSON and read "
+                    "back. Give them types whose validators accept their own output."
+                )
+            text = shown + self._as_given(values, given)  # the worker starts where we did
+        return unset.noted(text, values) if self._may_leave_unset else text
 
-    def _gives(self, text: str, values: dict[str, Any]) -> bool:
-        try:
-            again = jsontext.read(self._arguments, text, None)
-            with contextlib.suppress(Exception):  # an array, say, has no plain equality
-                if again == values:
-                    return True
-            if self._omits_fields:
-                return False
-            # Files and untyped values come back equal only as JSON, and sets in another order.
-            pair = again, values
-            return len({jsontext.exact(v, self._arguments) for v in pair}) == 1 or (
-                len({jsontext.digest(self._python(v)) for v in pair}) == 1
+    def _as_given(self, values: dict[str, Any], given: Mapping[str, Any] | bytes) -> str:
+        if isinstance(given, bytes):
+            return f"{GIVEN}{self._digits_kept(given).translate(None, _LINE_ENDS).decode()}}}"
+        uploaded = {name: values[name] for name in self.files if name in values}
+        return f"{GIVEN}{jsontext.exact({**given, **uploaded})}}}"
+
+    def mean_the_same(self, one: Mapping[str, Any], other: bytes) -> bool:
+        """False if Python values and their JSON would give the task different arguments."""
+        codec = self._codec
+
+        def digest(given: Mapping[str, Any] | bytes, plain: Callable[[Any], Any]) -> str:
+            twice = plain(self.validate(given)), plain(self.validate(given))
+            return jsontext.digest(jsontext.steady(*twice))
+
+        # Sets compare only as Python values, and untyped values only as JSON.
+        views: list[Callable[[Any], Any]] = [codec.python, lambda v: from_json(codec.show(v))]
+        with contextlib.suppress(Exception):  # a strict type or a validator may take only JSON
+            return any(
+                digest(one, plain) == digest(other, plain)
+                for plain in ([codec.state] if codec.omits_fields else views)
             )
-        except ValueError:
-            return False
+        return True
+
+    @cached_property
+    def secrets(self) -> set[str]:
+        """The parameters whose types have a secret anywhere in them."""
+        if not self._codec.has(schemas.is_secret):
+            return set()
+        return {n for n, p in self.parameters.items() if Codec(p.annotation).has(schemas.is_secret)}
+
+    def masked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Unchecked arguments as they may be shown. An unknown name may be a secret's alias."""
+        harmless = self.parameters.keys() - self.secrets if self.secrets else given.keys()
+        return {k: v if k in harmless or v is None else _MASK for k, v in given.items()}
 
     def _python(self, values: dict[str, Any]) -> dict[str, Any]:
-        return self._arguments.dump_python(values, warnings=False)  # type: ignore[no-any-return]
+        return self._codec.python(values)  # type: ignore[no-any-return]
 
     def identity(
         self, values: dict[str, Any], given: Mapping[str, Any] | bytes | None = None
@@ -232,9 +192,11 @@ class Signature:
 
     def decode(self, text: str, shelf: object) -> dict[str, Any]:
         try:
-            return jsontext.read(self._arguments, text, shelf)  # type: ignore[no-any-return]
+            values: dict[str, Any] = self._codec.decode(text, shelf)
         except ValidationError as error:
             raise self._refusal(error) from None
+        unset.restore(text, values)
+        return values
 
     def _refusal(self, error: ValidationError) -> InvalidInput:
         errors: Any
@@ -248,7 +210,7 @@ class Signature:
 
     def encode_result(self, value: Any) -> str:
         try:
-            checked = self._result.validator.validate_python(value, from_attributes=True)
+            checked = self._result.checker.validate_python(value, from_attributes=True)
         except ValidationError as error:
             # The value itself stays out of the message, which a client sees.
             first = error.errors()[0]
@@ -256,36 +218,14 @@ class Signature:
             raise InvalidInput(
                 f"The result does not fit its type: {where}: {first['msg'].rstrip('.')}."
             ) from error
-        text = jsontext.encode(checked, self._result)
-        # An untyped result is read back as plain JSON, so what is shown is all there is to it.
-        if self._shown_differs or (jsontext.MASK in text and self.returns is not Any):
-            return f"{text}{FIELDS}{jsontext.exact(checked, self._result)}}}"
-        return text
+        return self._result.encode(checked)
 
     def decode_result(self, text: str, shelf: object) -> Any:
-        return jsontext.read(self._result, text, shelf)
-
-
-def _annotated(parameter: inspect.Parameter, task: str) -> inspect.Parameter:
-    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-        raise ConfigError(f"Task {task}: {parameter} cannot be passed by name. Name each argument.")
-    if parameter.name == "ctx" and parameter.annotation is parameter.empty:
-        raise ConfigError(f"Task {task}: ctx would be an argument. Annotate it: `ctx: Context`.")
-    if _bare(parameter.annotation) is UploadFile:
-        raise ConfigError(f"Task {task}: an UploadFile ends with its request. Use longtasks.File.")
-    return (
-        parameter.replace(annotation=Any) if parameter.annotation is parameter.empty else parameter
-    )
+        return self._result.decode(text, shelf)
 
 
 def _is_context(parameter: inspect.Parameter) -> bool:
-    return parameter.annotation is Context
-
-
-def _adapter(annotation: Any) -> TypeAdapter[Any]:
-    # The NewType lets the configuration reach a dataclass or a TypedDict; a model keeps its own.
-    wrapped = typing.cast(Any, NewType)("Value", annotation or NoneType)
-    return TypeAdapter(wrapped, config=jsontext.CONFIG)
+    return bare(parameter.annotation) is Context and not is_dependency(parameter)
 
 
 def _showing(default: Any) -> Callable[[dict[str, Any]], None]:

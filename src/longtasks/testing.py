@@ -12,13 +12,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from . import checkpoints
 from .app import LongTasks
 from .bridge import LoopThread, Mailbox, run_blocking
 from .context import AttemptState, Context
 from .durations import Duration, Time, seconds, utc
 from .errors import ConfigError, InvalidInput
 from .handles import TaskType
-from .jsontext import encode
 from .service import Service
 from .store import reads
 from .store.files import FileRow
@@ -227,7 +227,7 @@ class RecordingContext(Context):
 
     @property
     def last_checkpoint(self) -> Any:
-        return json.loads(self._state.checkpoint or "null")
+        return checkpoints.decode(self._state.checkpoint)
 
     def stop(self, reason: str = "canceled") -> None:
         """The task's next `check`, `progress`, `emit` or `checkpoint` raises `Stopped`."""
@@ -243,9 +243,8 @@ def context(
 ) -> RecordingContext:
     """The `Context` for calling a task's function directly."""
     # Attempt 0 marks it as no stored task, so its children are enqueued without a parent.
-    claim = Claim(
-        "0" * 32, "", 0, 0, 0, 0, 0, owner, None, None, None, None, "{}", encode(saved), 0
-    )
+    stored = checkpoints.encode(saved)
+    claim = Claim("0" * 32, "", 0, 0, 0, 0, 0, owner, None, None, None, None, "{}", stored, 0)
     made = RecordingContext(AttemptState(claim, _Memory(), 2**40))
     made.attempt, made.scheduled_for = attempt, scheduled_for
     return made

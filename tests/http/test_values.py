@@ -26,7 +26,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from longtasks import ConfigError, Context, File, InvalidInput
+from longtasks import ConfigError, Context, File
 
 from ..conftest import sqlite_only
 from ..support.processes import ADMIN
@@ -188,14 +188,13 @@ async def test_a_validator_changes_an_argument_once(client, tasks):
 
 
 @sqlite_only
-async def test_a_model_that_would_arrive_changed_is_refused_and_its_dict_is_not(client, tasks):
+async def test_a_model_that_omits_or_changes_a_field_arrives_as_it_was_sent(client, tasks):
     for model, fields in (Private, {"note": "mine"}), (Reversed, {"text": "ab"}):
         task, received = identity_task(tasks, model.__name__, model, returns=Any)
-        with pytest.raises(InvalidInput, match="as a plain dict"):
-            await task.enqueue(model(**fields))
+        await (await task.enqueue(model(**fields))).result()
         await (await task.enqueue(fields)).result()
         await start(client, task.name, {"value": fields}, wait=60)
-        assert received == [model(**fields)] * 2
+        assert received == [model(**fields)] * 3
 
 
 @sqlite_only

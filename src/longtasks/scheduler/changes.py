@@ -11,7 +11,6 @@ from ..drafts import Drafter, Options
 from ..durations import Interval, utc
 from ..errors import Conflict, InvalidInput, NotFound, explain, show
 from ..jobs import JobSpec
-from ..jsontext import dump
 from ..settings import Settings
 from ..store import jobs, runs
 from ..store.sql import JOBS_LOCK, Turn
@@ -20,9 +19,10 @@ from ..tasktypes import Definition
 from ..values import NewTask, is_name
 from ..views import error_text
 from . import rules
+from .arguments import Prepared, Stock, for_a_run
 from .triggers import Trigger, anchor_of
 
-_JOBS_AT_ONCE, _RUNS_AT_ONCE = 50, 1000  # in one transaction, which holds up the heartbeat
+JOBS_AT_ONCE, _RUNS_AT_ONCE = 50, 1000  # in one transaction, which holds up the heartbeat
 _TIMING = ("every", "cron", "timezone", "start_at", "end_at", "count_from")
 
 
@@ -145,17 +145,14 @@ async def declare(turn: Turn, worker: str, declarations: Mapping[str, Declaratio
     return len(names)
 
 
-def _task(spec: JobSpec, definition: Definition, settings: Settings, at: float) -> NewTask:
-    """Arguments that no longer fit are not refused here: the run says so."""
+def _task(
+    spec: JobSpec, definition: Definition, settings: Settings, at: float, args: Prepared
+) -> NewTask:
     options = Options(
         title=spec.title, timeout=spec.timeout, retries=spec.retries, retry_delay=spec.retry_delay
     )
-    drafter, args = Drafter(definition, options, settings), dump(spec.args)
-    task = drafter.plain("", 0, args, {})
-    if task.lane:  # as `enqueue` finds it, so that runs and other tasks share a limit
-        with contextlib.suppress(Exception):
-            task.lane = definition.lane(definition.signature.validate(args.encode()), None)
-    task.job, task.trace = spec.name, None
+    task = Drafter(definition, options, settings).plain("", 0, args.text, {})
+    task.job, task.lane, task.trace = spec.name, args.lane, None
     task.scheduled_for = f"{utc(at).isoformat()} {spec.timezone}"
     return task
 
@@ -166,16 +163,27 @@ async def _prune(turn: Turn, name: str, definition: Definition, settings: Settin
 
 
 async def run_now(
-    turn: Turn, name: str, task_id: str, types: Mapping[str, Definition], settings: Settings
-) -> str:
-    """It waits for the job and the lane like any run. While one waits, asking again gives that."""
-    spec = spec_of(await _locked(turn, name))
+    turn: Turn,
+    name: str,
+    task_id: str,
+    types: Mapping[str, Definition],
+    settings: Settings,
+    stock: Stock,
+) -> str | None:
+    """It waits for the job and the lane like any run. While one waits, asking again gives that.
+
+    None if the job was edited after its arguments were prepared.
+    """
+    job = await _locked(turn, name)
+    spec = spec_of(job)
     if spec.task not in types:
         raise InvalidInput(f"Job {name} runs {spec.task!r}, a task type that this process lacks.")
     if waiting := (await runs.open_runs(turn, name)).waiting_task:
         return waiting
+    if job.spec not in stock:
+        return None
     at = round(turn.now, 6)
-    task = _task(spec, types[spec.task], settings, at)
+    task = _task(spec, types[spec.task], settings, at, stock[job.spec][0])
     task.id = task_id
     if not (turn.replay and await runs.exists(turn, task_id)):
         alone = spec.overlap != "allow" or spec.count_from != "schedule"
@@ -190,40 +198,59 @@ class Fired(NamedTuple):
     more: bool
     started: list[str]
     broken: dict[str, str]  # why, by stored spec
+    wanted: dict[str, int]  # how many runs' arguments a job needs before it can fire, likewise
 
 
 async def fire(
-    turn: Turn, broken: list[str], types: Mapping[str, Definition], settings: Settings
+    turn: Turn, broken: list[str], types: Mapping[str, Definition], settings: Settings, stock: Stock
 ) -> Fired:
     """Turns some due times into runs, and moves their jobs on."""
     await turn.lock(JOBS_LOCK)
-    due = await jobs.due(turn, jobs.Fireable(list(types), broken), _JOBS_AT_ONCE)
-    unreadable, names, added = {}, [], 0
+    due = await jobs.due(turn, jobs.Fireable(list(types), broken), JOBS_AT_ONCE)
+    unreadable, wanted, names, added = {}, {}, [], 0
     for job in due:
         try:
             spec = spec_of(job)
         except Conflict as error:
             unreadable[job.spec], job.last_error = str(error), error_text("invalid_job", str(error))
         else:
-            added += await _fire(turn, job, spec, types[job.task], settings)
+            try:
+                added += await _fire(turn, job, spec, types[job.task], settings, stock)
+            except _Unprepared as short:
+                wanted[job.spec] = short.count
+                break  # later jobs wait too, so that serial runs keep their order
         await jobs.put(turn, job)
         names.append(job.name)
         if added >= _RUNS_AT_ONCE:
             break
     started = await runs.start_free(turn, names) if due else []
-    return Fired(len(due) == _JOBS_AT_ONCE or len(names) < len(due), started, unreadable)
+    return Fired(len(due) == JOBS_AT_ONCE or len(names) < len(due), started, unreadable, wanted)
+
+
+class _Unprepared(Exception):
+    def __init__(self, count: int) -> None:
+        self.count = count
 
 
 async def _fire(
-    turn: Turn, job: Jobs, spec: JobSpec, definition: Definition, settings: Settings
+    turn: Turn, job: Jobs, spec: JobSpec, definition: Definition, settings: Settings, stock: Stock
 ) -> int:
     assert job.next_run_at
     unfinished, trigger = await runs.open_runs(turn, job.name), Trigger(spec, job.anchor)
-    new, job.next_run_at = rules.plan(
+    new, next_run_at = rules.plan(
         spec, trigger, job.next_run_at, turn.now, unfinished.started, unfinished.due
     )
+    count = sum(run.reason is None for run in new)
+    prepared = list(stock.get(job.spec, ()))
+    if not definition.signature.parameters:  # so none of the host's code runs
+        prepared = [for_a_run(spec, definition)] * count
+    if len(prepared) < count:
+        raise _Unprepared(count)
+    job.next_run_at = next_run_at
     for run in new:
-        added = await runs.add(turn, run, _task(spec, definition, settings, run.scheduled_for))
+        args = Prepared("{}", None) if run.reason else prepared.pop(0)  # a skipped run has no task
+        task = _task(spec, definition, settings, run.scheduled_for, args)
+        added = await runs.add(turn, run, task)
         if not added and spec.count_from != "schedule":  # no run will end and set the next time
             await runs.schedule(turn, job, spec, spec.next_after_run(turn.now, succeeded=True))
     await _prune(turn, job.name, definition, settings)

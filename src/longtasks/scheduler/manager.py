@@ -1,5 +1,6 @@
 """`tasks.jobs`: the operations on jobs that Python callers, routes and commands all share."""
 
+import asyncio
 import itertools
 import json
 import logging
@@ -14,14 +15,14 @@ from ..durations import Time, utc
 from ..errors import ConfigError, Conflict, InvalidInput, printable
 from ..handles import Handle
 from ..jobs import Job, JobSpec, Run, Timing
-from ..jsontext import MASK, check_size, digest, encode, exact, size
+from ..jsontext import digest
 from ..service import Service, bad_cursor, check_limit
 from ..store import jobs, runs
 from ..store.sql import Turn
-from ..tasktypes import parse
+from ..tasktypes import Definition, parse
 from ..values import is_name, new_id
 from ..views import Page
-from . import changes
+from . import arguments, changes
 from .changes import Declaration, no_such_job
 from .triggers import Trigger, anchor_of, in_words
 
@@ -55,15 +56,9 @@ class Jobs:
         try:
             signature = self._service.definition(spec.task).signature
             field = "args"
-            shown = encode(spec.args, round_trip=True)
-            if MASK in shown and exact(spec.args) != shown:
-                raise InvalidInput("Admins see a job's arguments. Read a secret in the task.")
-            given = shown.encode()
-            args = signature.encode(signature.validate(given), given)
-            check_size("Its size", size(args), settings.max_args_size, "max_args_size")
+            spec.args = arguments.checked(spec.args, signature, settings.max_args_size)
         except InvalidInput as error:
             raise kind(f"{about}: {field}: {error}") from None
-        spec.args = json.loads(given)
         return spec
 
     def declarations(self) -> dict[str, Declaration]:
@@ -101,7 +96,10 @@ class Jobs:
                 old |= {"every": None, "count_from": "schedule"}
             if fields.get("every") is not None:
                 old["cron"] = None
-            spec = self._checked({**old, **fields, "name": name}, InvalidInput)
+            new = {**old, **fields, "name": name}
+            if job and "args" in fields and (definition := self._service.types.get(job.task)):
+                new["args"] = arguments.unmasked(new["args"], old.get("args"), definition.signature)
+            spec = self._checked(new, InvalidInput)
             paused = spec.paused if "paused" in fields else None
             if await self._service.write(changes.save, spec, paused, job.spec if job else None):
                 return await self.get(name)
@@ -109,7 +107,7 @@ class Jobs:
     async def get(self, name: str) -> Job:
         async def read(turn: Turn) -> Job:
             if shown := is_name(name) and await jobs.show(turn, name):
-                return await _view(turn, shown)
+                return await _view(turn, shown, self._service.types)
             raise no_such_job(name)
 
         return await self._service.read(read)
@@ -129,10 +127,13 @@ class Jobs:
         """Starts a run now, and leaves the schedule alone."""
         service = self._service
         task_id = new_id((await service.open()).now())
-        return Handle(
-            service,
-            await service.write(changes.run_now, name, task_id, service.types, service.settings),
-        )
+        while True:
+            job = await service.read(jobs.get, name) if is_name(name) else None
+            stock = arguments.prepare({job.spec: 1} if job else {}, service.types)
+            if started := await service.write(
+                changes.run_now, name, task_id, service.types, service.settings, stock
+            ):
+                return Handle(service, started)
 
     async def runs(self, name: str, *, cursor: str | None = None, limit: int = 50) -> Page[Run]:
         """Newest first."""
@@ -160,14 +161,28 @@ class Jobs:
     async def fire_due(self) -> list[str]:
         """Fires all that is due, and returns the ids of the tasks that this started."""
         service, started = self._service, []
+        wanted: dict[str, int] = {}
         while True:
-            fired = await service.write(changes.fire, self.broken, service.types, service.settings)
+            stock = await self._prepare(wanted)
+            fired = await service.write(
+                changes.fire, self.broken, service.types, service.settings, stock
+            )
             started += fired.started
+            wanted = fired.wanted
             for spec, reason in fired.broken.items():
                 self.broken.append(spec)
                 log.error("%s", reason)
             if not fired.more:
                 return started
+
+    async def _prepare(self, wanted: Mapping[str, int]) -> arguments.Stock:
+        """Arguments for one run of each job that is due, or for as many as it has asked for."""
+        types = self._service.types
+        fireable = jobs.Fireable(list(types), self.broken)
+        due = await self._service.read(jobs.due, fireable, changes.JOBS_AT_ONCE)
+        counts = {job.spec: 1 for job in due if types[job.task].signature.parameters} | dict(wanted)
+        # This may be the store's loop, which a slow validator must not hold up.
+        return await asyncio.to_thread(arguments.prepare, counts, types) if counts else {}
 
     async def upcoming(self, most: int) -> list[tuple[str, float]]:
         """The soonest due times among the jobs that this process can fire."""
@@ -190,13 +205,13 @@ class Jobs:
 
         async def read(turn: Turn) -> Page[Job]:
             found = await jobs.page(turn, cursor or "", before, limit + 1)
-            items = [await _view(turn, shown) for shown in found[:limit]]
+            items = [await _view(turn, shown, self._service.types) for shown in found[:limit]]
             return Page[Job](items=items, next=items[-1].name if found[limit:] else None)
 
         return await self._service.read(read)
 
 
-async def _view(turn: Turn, shown: jobs.Shown) -> Job:
+async def _view(turn: Turn, shown: jobs.Shown, types: Mapping[str, Definition]) -> Job:
     job = shown.job
     state: dict[str, Any] = job.model_dump(exclude={"spec"}) | {
         "paused": bool(job.paused_by),
@@ -212,6 +227,9 @@ async def _view(turn: Turn, shown: jobs.Shown) -> Job:
     except Conflict as error:
         state["schedule"] = str(error)
     try:
-        return Job(**changes.stored_fields(job) | state)
+        view = Job(**changes.stored_fields(job) | state)
     except ValidationError:
         return Job(**state)
+    if definition := types.get(job.task):
+        view.args = definition.signature.masked(view.args)
+    return view

@@ -1,0 +1,198 @@
+"""Variations on Pydantic's core schemas, which describe how a type is checked and written."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, cast
+
+from pydantic import BaseModel, Secret, SecretStr, TypeAdapter
+from pydantic_core import SchemaSerializer, SchemaValidator, core_schema
+
+from . import jsontext
+
+Node = dict[str, Any]
+
+_COLLECTIONS = ("list", "tuple", "set", "frozenset", "deque", "dict")
+_VALIDATORS = ("function-before", "function-after", "function-wrap")
+# Only the host's own serializer knows how to write these.
+_OPAQUE = ("function-plain", "is-instance", "json-or-python", "chain")
+_NOT_SCHEMAS = ("default", "expected", "members", "metadata")
+
+
+def nodes(schema: Any) -> Iterator[Node]:
+    """Every part of a schema."""
+    if isinstance(schema, dict):
+        yield schema
+        schema = list(schema.values())
+    if isinstance(schema, (list, tuple)):
+        for part in schema:
+            yield from nodes(part)
+
+
+def rewritten(schema: Any, *changes: Callable[[Node], Node]) -> Any:
+    """A copy in which each node has been through the changes, the inner ones first."""
+    if isinstance(schema, (list, tuple)):
+        return type(schema)(rewritten(part, *changes) for part in schema)
+    if not isinstance(schema, dict):
+        return schema
+    if not isinstance(schema.get("type"), str):  # fields by name, say
+        return {key: rewritten(part, *changes) for key, part in schema.items()}
+    node = dict(schema)
+    for key in node.keys() - _NOT_SCHEMAS:
+        if key == "serialization":  # it holds nodes, but only looks like one itself
+            node[key] = {name: rewritten(part, *changes) for name, part in node[key].items()}
+        else:
+            node[key] = rewritten(node[key], *changes)
+    ref = node.pop("ref", None)  # what points at the node must reach whatever replaces it
+    for change in changes:
+        node = change(node)
+    return node | {"ref": ref} if ref else node
+
+
+def validator(schema: Any, *changes: Callable[[Node], Node]) -> SchemaValidator:
+    # Pydantic would otherwise take each model's ready validator, which lacks the changes.
+    return SchemaValidator(rewritten(schema, *changes), jsontext.CORE_CONFIG, _use_prebuilt=False)
+
+
+def serializer(schema: Any, *changes: Callable[[Node], Node]) -> SchemaSerializer:
+    return SchemaSerializer(rewritten(schema, *changes), jsontext.CORE_CONFIG, _use_prebuilt=False)
+
+
+def failing_fast(node: Node) -> Node:
+    """Stops at a collection's first bad item: the errors of a 1 MB list could take 2 GB."""
+    return node | {"fail_fast": True} if node["type"] in _COLLECTIONS else node
+
+
+def sets_as_lists(node: Node) -> Node:
+    """Models are written as dicts, which a set cannot hold."""
+    if node["type"] not in ("set", "frozenset") or not any(
+        part.get("type") in ("model", "dataclass", "definition-ref") for part in nodes(node)
+    ):
+        return node
+    writer = core_schema.wrap_serializer_function_ser_schema(
+        lambda items, handler: handler(sorted(items, key=repr)),
+        schema=core_schema.list_schema(node["items_schema"]),
+    )
+    return {"serialization": writer} | node
+
+
+def is_secret(node: Node) -> bool:
+    writer = node.get("serialization")
+    return isinstance(writer, dict) and writer.get("function") in _secret_writers()
+
+
+@functools.cache
+def _secret_writers() -> list[Any]:
+    schemas = (TypeAdapter(kind).core_schema for kind in (SecretStr, Secret[int]))
+    return [n["serialization"]["function"] for n in nodes(list(schemas)) if "serialization" in n]
+
+
+# SQLModel's tables
+
+
+def is_table(node: Node) -> bool:
+    return node.get("type") == "model" and bool(node["cls"].model_config.get("table"))
+
+
+class _Fields:
+    """Takes a table's checked fields, since the table's own constructor checks nothing."""
+
+
+def typed_tables(node: Node) -> Node:
+    """Checks and converts the fields of a `table=True` model, like those of any other."""
+    if not is_table(node):
+        return node
+    table = node["cls"]
+
+    def build(fields: Any) -> BaseModel:
+        row: BaseModel = table(**vars(fields))
+        row.model_fields_set.intersection_update(fields.__pydantic_fields_set__)
+        return row
+
+    def retype(row: BaseModel) -> BaseModel:
+        # `getattr` also loads the columns that a commit has expired.
+        fields = {name: getattr(row, name) for name in table.model_fields}
+        typed: BaseModel = _row_types(table).validate_python(fields, by_name=True, by_alias=False)
+        if row.model_fields_set:  # it is empty for a row that was loaded
+            typed.model_fields_set.intersection_update(row.model_fields_set)
+        return typed
+
+    def check(value: Any, handler: Callable[[Any], Any]) -> Any:
+        return retype(value) if isinstance(value, table) else handler(value)
+
+    plain = {k: v for k, v in node.items() if k != "post_init"}
+    plain |= {"cls": _Fields, "custom_init": False}
+    built = core_schema.no_info_after_validator_function(build, plain)
+    either = core_schema.no_info_wrap_validator_function(check, built)
+    return cast(Node, core_schema.json_or_python_schema(built, either))
+
+
+@functools.cache
+def _row_types(table: type[BaseModel]) -> SchemaValidator:
+    """Without the validators, which may have run already: a password must not be hashed twice."""
+    return validator(TypeAdapter(table).core_schema, unhooked, blank_columns, typed_tables)
+
+
+def blank_columns(node: Node) -> Node:
+    """A row may lack a value in any column, such as one that the database will fill."""
+    if not is_table(node):
+        return node
+    copy: Node = rewritten(node)
+    for field in next(n for n in nodes(copy) if n.get("type") == "model-fields")["fields"].values():
+        if field["schema"]["type"] != "default":
+            field["schema"] = core_schema.with_default_schema(field["schema"], default=None)
+        field["schema"]["schema"] = core_schema.nullable_schema(field["schema"]["schema"])
+    return copy
+
+
+# A value's state: what it holds, whatever the host's code does on the way in and out
+
+
+def unhooked(node: Node) -> Node:
+    """Without the host's validators, serializers and exclusions."""
+    if node["type"] in _VALIDATORS and _is_the_hosts(node["function"]["function"]):
+        inner: Node = node["schema"]
+        # A model's validator may be what fills its private attributes, which are not stored.
+        if not getattr(inner.get("cls"), "__private_attributes__", None):
+            node = inner | {key: node[key] for key in node.keys() & {"serialization"}}
+    node = {k: v for k, v in node.items() if not k.startswith("serialization_exclude")}
+    writer = node.get("serialization", {}).get("function")
+    if writer and _is_the_hosts(writer) and node["type"] not in _OPAQUE:
+        del node["serialization"]
+    if node["type"] == "default" and node.get("default", ...) is None:  # as in `name: str = None`
+        node["schema"] = core_schema.nullable_schema(node["schema"])
+    return node | {"custom_init": False} if node["type"] == "model" else node
+
+
+def _is_the_hosts(function: Any) -> bool:
+    """Pydantic builds paths, secrets and the like with functions too, and those must stay."""
+    function = getattr(function, "func", function)
+    module = getattr(function, "__module__", None) or ""
+    return not (isinstance(function, type) or module.startswith(("pydantic", "longtasks.files")))
+
+
+def named_choices(node: Node) -> Node:
+    """Writes a union's value beside its class's name: in JSON, a date is also a string."""
+    if node["type"] != "union" or "custom_error_type" in node:  # that is one of Pydantic's own
+        return node
+
+    def write(value: Any, handler: Callable[[Any], Any]) -> tuple[str, Any]:
+        return type(value).__name__, handler(value)
+
+    def read(pair: Any, handler: Callable[[Any], Any]) -> Any:
+        name, written = pair.split(",", 1) if isinstance(pair, str) else pair  # as a dict's key
+        if type(value := handler(written)).__name__ != name:
+            raise ValueError(f"it was stored as a {name}")
+        return value
+
+    choices = [choice[0] if isinstance(choice, tuple) else choice for choice in node["choices"]]
+    named = core_schema.union_schema(
+        [core_schema.no_info_wrap_validator_function(read, choice) for choice in choices],
+        serialization=core_schema.wrap_serializer_function_ser_schema(write, schema=node),
+    )
+    return cast(Node, named)
+
+
+def untyped_as(plain: Callable[[Any], Any]) -> Callable[[Node], Node]:
+    """What is typed `Any` is promised only as plain JSON values."""
+    writer = core_schema.plain_serializer_function_ser_schema(plain)
+    return lambda node: {"serialization": writer} | node if node["type"] == "any" else node
