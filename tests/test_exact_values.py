@@ -12,7 +12,7 @@ import sqlalchemy
 import sqlmodel
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
 
-from longtasks import Context, InvalidInput, Retry
+from longtasks import Context, InvalidInput, Retry, TaskFailed
 from longtasks.testing import context, isolated
 
 from .apps.kinds import Account, Batch, Invoice, Login, Patch, Table
@@ -135,7 +135,9 @@ async def test_a_table_is_checked_and_typed(tasks):
     good, bad = {"due": "2027-01-31", "total": "1.10"}, {"id": "x", "due": "never"}
     async with serving(tasks) as client:
         task = await start(client, "book", {"invoice": good, "batch": {"invoices": [good]}})
-        for handle in tasks.handle(task["id"]), await book.enqueue(Invoice(**good)):
+        unchecked = Batch(invoices=[good]), Batch(invoices=[good | {"total": 1.1}])
+        handles = [await book.enqueue(Invoice(**good), batch) for batch in unchecked]
+        for handle in tasks.handle(task["id"]), *handles:
             assert [(row.due, row.total) for row in await handle.result(60)] == [
                 (DAY, Decimal("1.10"))
             ]
@@ -170,6 +172,24 @@ async def test_a_row_can_be_saved_by_the_task_and_returned_after_its_commit(task
         async with tasks:
             member = await (await join.enqueue(Member(password="#hashed"))).result(60)
     assert (member.id, member.joined, member.password) == (1, DAY, "#hashed")
+
+
+@sqlite_only
+async def test_a_row_whose_values_are_gone_fails_the_task_once(tasks, engine):
+    Member.__table__.create(engine)
+
+    @tasks.task(retries=3)
+    def join() -> Member:
+        with sqlmodel.Session(engine) as session:
+            session.add(member := Member(password=""))
+            session.commit()
+        return member
+
+    async with tasks:
+        handle = await join.enqueue()
+        with pytest.raises(TaskFailed, match=r"invalid_result.*session\.refresh"):
+            await handle.result(60)
+        assert (await handle.get()).attempts == 1
 
 
 @sqlite_only

@@ -75,7 +75,13 @@ class Codec:
                 texts.append(shown + form())
                 if self._gives(texts[-1], value, self._same):
                     return texts[-1]
-        return next((t for t in [shown, *texts] if self._gives(t, value, self._alike)), None)
+        for text in shown, *texts:
+            if self._gives(text, value, self._alike):
+                return text
+        # A row inside a ready-made model was never checked, so it gets its types only when read.
+        if texts and self.has(schemas.is_table) and self._gives(texts[-1], value, lambda *_: True):
+            return texts[-1]
+        return None
 
     def decode(self, text: str, shelf: object) -> Any:
         context = {"shelf": shelf}

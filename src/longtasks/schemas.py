@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from pydantic import BaseModel, Secret, SecretStr, TypeAdapter
 from pydantic_core import SchemaSerializer, SchemaValidator, core_schema
+from sqlalchemy.exc import SQLAlchemyError
 
 from . import jsontext
 
@@ -109,8 +110,13 @@ def typed_tables(node: Node) -> Node:
         return row
 
     def retype(row: BaseModel) -> BaseModel:
-        # `getattr` also loads the columns that a commit has expired.
-        fields = {name: getattr(row, name) for name in table.model_fields}
+        try:  # this also loads the columns that a commit has expired
+            fields = {name: getattr(row, name) for name in table.model_fields}
+        except SQLAlchemyError:
+            raise ValueError(
+                f"a commit has expired this {table.__name__}, so its values are gone. Call "
+                "session.refresh() on it first"
+            ) from None
         typed: BaseModel = _row_types(table).validate_python(fields, by_name=True, by_alias=False)
         if row.model_fields_set:  # it is empty for a row that was loaded
             typed.model_fields_set.intersection_update(row.model_fields_set)

@@ -128,9 +128,9 @@ class Signature:
 
     def encode(self, values: dict[str, Any], given: Mapping[str, Any] | bytes) -> str:
         """Text from which a worker gets exactly these values."""
-        shown = self._codec.show(values)
         if not values:
-            return shown
+            return "{}"
+        shown = self._codec.show(values)
         text = self._codec.exactly(values, shown, [lambda: self._as_given(values, given)])
         if text is None:
             if self._makes_defaults or not isinstance(given, bytes):
