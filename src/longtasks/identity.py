@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from . import jsontext
+from . import jsontext, schemas
 from .errors import InvalidInput
 from .files import File, Shelf
-from .signature import Signature, _nodes
+from .signature import Signature
 
 # Given a model or dataclass and one of its fields: whether the field's factory made the value.
 Generated = Callable[[object, str], bool]
@@ -50,7 +50,7 @@ def of_start(
     """
     generated = _never if exact else _unset
     tree = _tree(signature, values, generated)
-    if signature._makes_defaults:
+    if signature.makes_defaults:
         tree = jsontext.steady(tree, _tree(signature, signature.validate(given), generated))
     return _digest(signature, tree, values, uploads)
 
@@ -81,7 +81,7 @@ def of_signature(signature: Signature) -> str:
     """Changes with any deploy that could change a fingerprint."""
     parts = [
         (list(map(str, node)), str(node.get("type")), repr(node.get("default")))
-        for node in _nodes(signature._arguments.core_schema)
+        for node in schemas.nodes(signature.codec.adapter.core_schema)
     ]
     defaults = [repr(_default(parameter.default)) for parameter in signature.parameters.values()]
     return jsontext.digest(parts, defaults)
@@ -105,14 +105,14 @@ def _default(declared: Any) -> Any:
 def _tree(signature: Signature, values: dict[str, Any], generated: Generated) -> dict[str, Any]:
     """The arguments as plain values. Defaults are left out, so a new one changes nothing."""
     tree = {}
-    for name, plain in signature._python(values).items():
+    for name, plain in signature.codec.python(values).items():
         value, declared = values[name], signature.parameters[name].default
         default = _default(declared)
         if type(value) is type(default) and (value == default) is True:
             continue
         if _is_generated(declared, value) and generated(values, name):
             plain = None
-        elif signature._makes_defaults or signature._omits_fields:
+        elif signature.makes_defaults or signature.codec.omits_fields:
             plain = _adjusted(value, plain, generated)
         tree[name] = plain
     return tree

@@ -135,7 +135,7 @@ class Definition:
         if not (self.limit and self.limit.per):
             return None
         per = self.limit.per
-        value = owner if per == "owner" else self.signature.identity(values).get(per)
+        value = owner if per == "owner" else self.signature.plain_value(per, values)
         return digest(self.limit.name, value)
 
     def check_beside(self, other: "Definition") -> None:
