@@ -5,6 +5,7 @@ so that a blocked application loop can neither hold a transaction open nor stop 
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -32,13 +33,14 @@ POLL = 0.5  # seconds within which a change is seen even if its news was lost
 
 def choose_database(settings: Settings) -> Database:
     advice = "Use 'sqlite:///longtasks.db' or 'postgresql://user:password@host/name'."
-    try:
-        url = sqlalchemy.make_url(settings.database_url.strip())
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise ConfigError(f"database_url is not a URL. {advice}") from None
-    if url.get_backend_name() == "sqlite":
-        return Sqlite(url)
-    if url.get_backend_name() not in ("postgres", "postgresql"):
+    text = settings.database_url.strip()
+    if not re.match(r"postgres(ql)?(\+\w+)?://", text):
+        try:
+            url = sqlalchemy.make_url(text)
+        except (sqlalchemy.exc.ArgumentError, ValueError):
+            raise ConfigError(f"database_url is not a URL. {advice}") from None
+        if url.get_backend_name() == "sqlite":
+            return Sqlite(url)
         raise ConfigError(f"database_url names {url.drivername!r}, which is unsupported. {advice}")
     try:
         from .postgres import Postgres
@@ -46,7 +48,7 @@ def choose_database(settings: Settings) -> Database:
         raise ConfigError(
             "PostgreSQL needs asyncpg. Install longtasks with its extra: longtasks[postgres]."
         ) from None
-    return Postgres(url, settings.lease)
+    return Postgres(text, settings.lease)
 
 
 class Store:

@@ -15,6 +15,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from ..errors import ConfigError, Unavailable
 from .database import Database, Link, Locked
+from .postgres_url import PostgresUrl
 from .sql import bind
 
 # Statistics lag far behind a queue's tables. Every statement of ours is written for an index, so
@@ -27,8 +28,6 @@ _PLANNER = [
     "jit = off",
     "plan_cache_mode = force_generic_plan",
 ]
-# Query parameters that other drivers read, and that the server would refuse.
-_FOREIGN = ["channel_binding", "connect_timeout", "pgbouncer", "ssl", "supa", "gssencmode"]
 _PASSING = ("08", "25", "40", "53", "55", "57", "58")  # SQLSTATE classes
 _ERRORS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
@@ -125,13 +124,9 @@ class _Link(Link):
 class Postgres(Database):
     postgres = True
 
-    def __init__(self, url: sqlalchemy.URL, lease: float) -> None:
-        url = url.set(drivername="postgresql")
-        if ssl := url.query.get("ssl"):  # SQLAlchemy's spelling for asyncpg
-            url = url.update_query_dict({"sslmode": "require" if ssl == "true" else str(ssl)})
-        url = url.difference_update_query(_FOREIGN)
-        self._dsn = url.render_as_string(hide_password=False)
-        self.label = str(url.difference_update_query(["password", "sslpassword"]))
+    def __init__(self, url: str, lease: float) -> None:
+        self._url = PostgresUrl(url)
+        self.label = self._url.label
         self.sender = secrets.token_hex(4)
         self.pooled: bool | None = None
         self.settings = [
@@ -149,16 +144,16 @@ class Postgres(Database):
 
     async def connect(self) -> Any:
         cache = 256 if self.pooled is False else 0
-        try:
-            return await asyncpg.connect(
-                self._dsn,
-                timeout=3,
-                command_timeout=15,
-                statement_cache_size=cache,
-                max_cached_statement_lifetime=0,
+        return await self._url.connect(
+            command_timeout=15, statement_cache_size=cache, max_cached_statement_lifetime=0
+        )
+
+    async def prepare(self, link: Link) -> None:
+        if (encoding := (await link.rows("SHOW server_encoding"))[0][0]) != "UTF8":
+            raise ConfigError(
+                f"{self.label} has the encoding {encoding}, but tasks may hold any text. Use a "
+                "database made with `createdb --encoding=UTF8 --template=template0`."
             )
-        except (ValueError, asyncpg.UndefinedObjectError) as error:
-            raise ConfigError(f"database_url {self.label} was refused: {error}.") from None
 
     def now(self) -> float:
         return time.monotonic() + self._offset
@@ -182,7 +177,7 @@ class Postgres(Database):
 
     async def migrate(self, link: Link, upgrade: Callable[[sqlalchemy.Connection], None]) -> None:
         async def connect() -> Any:
-            return await asyncpg.connect(self._dsn, statement_cache_size=0)
+            return await self._url.connect(statement_cache_size=0)
 
         def adapt() -> Any:  # with unnamed statements only, for the sake of poolers
             return engine.dialect.loaded_dbapi.connect(
