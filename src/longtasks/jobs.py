@@ -2,10 +2,9 @@
 
 import functools
 import zoneinfo
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from cronsim import CronSim, CronSimError
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -18,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from .cron import check as check_cron
 from .durations import (
     DURATION_SCHEMA,
     EXAMPLE_TIME,
@@ -32,35 +32,12 @@ from .errors import InvalidInput, show, suggest
 from .values import Label, Name, Retries
 from .views import Error
 
-CRON_ALIASES = {
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-    "@monthly": "0 0 1 * *",
-    "@weekly": "0 0 * * 0",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@hourly": "0 * * * *",
-}
 _TIME: TypeAdapter[datetime] = TypeAdapter(Time)
 
 
 @functools.cache
 def _zones() -> set[str]:
     return zoneinfo.available_timezones() - {"localtime"}  # that one differs between machines
-
-
-def _cron(line: str) -> str:
-    line = " ".join(line.split())
-    fields = CRON_ALIASES.get(line.lower(), line)
-    advice = "Use minute, hour, day, month and weekday, like '30 2 * * 1-5', or '@daily'."
-    if len(fields.split()) != 5:
-        raise InvalidInput(f"{show(line)} does not have five fields. {advice}")
-    try:
-        next(CronSim(fields, datetime.now(UTC)))
-    except (CronSimError, StopIteration, ValueError) as error:
-        cause = str(error).lower() or "no such date"
-        raise InvalidInput(f"{show(line)} never fires: {cause}. {advice}") from None
-    return line
 
 
 def _zone(name: str) -> str:
@@ -99,7 +76,7 @@ class Timing(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     every: Every | None = None
-    cron: Annotated[str, Field(max_length=500), AfterValidator(_cron)] | None = None
+    cron: Annotated[str, Field(max_length=500), AfterValidator(check_cron)] | None = None
     timezone: Annotated[str, Field(max_length=100), AfterValidator(_zone)] = "UTC"
     start_at: Start | None = None
     end_at: Time | None = None

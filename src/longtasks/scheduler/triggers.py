@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from .. import cron
 from ..durations import seconds
-from ..jobs import CRON_ALIASES, Timing
+from ..jobs import Timing
 
 _INSTANT = 2e-6
 _END_OF_TIME = 32503680000  # the year 3000
@@ -72,7 +73,7 @@ class Trigger:
     def _cron(self, moment: float) -> Iterator[float]:
         line = self._timing.cron or ""
         moment = max(moment, self._anchor - _INSTANT)
-        times = _cron_times(CRON_ALIASES.get(line.lower(), line), self._timing.zone, moment)
+        times = _cron_times(cron.expression(line), self._timing.zone, moment)
         return (due for due in times if due > moment)
 
     def _every(self, moment: float) -> Iterator[float]:
@@ -108,7 +109,7 @@ class Trigger:
 
 def in_words(timing: Timing) -> str:
     if timing.cron:
-        line = CRON_ALIASES.get(timing.cron.lower(), timing.cron)
+        line = cron.expression(timing.cron)
         return f"{CronSim(line, datetime.now(UTC)).explain()} ({timing.timezone})"
     calendar, rest = timing.interval.calendar, timing.interval.clock
     amounts = {
