@@ -8,7 +8,7 @@ from typing import Any, Self, TypedDict
 from pydantic import BaseModel, ConfigDict, InstanceOf, model_validator
 
 from . import files, jsontext, telemetry, webhooks
-from .context import Context
+from .context import Context, running_attempt
 from .durations import Duration, PositiveSeconds, Seconds, Time
 from .errors import InvalidInput
 from .settings import Settings
@@ -96,14 +96,15 @@ class Drafter:
                 f"The idempotency key {options.key!r} is short enough for another anonymous "
                 "caller to guess. Use 16 characters or more, such as a UUID."
             )
+        base = visitor.base if visitor else webhooks.inherited(state or running_attempt()) or base
         self._webhook = options.webhook and webhooks.target(
-            options.webhook, visitor.base if visitor else base, settings, from_client=bool(visitor)
+            options.webhook, base, settings, from_client=bool(visitor)
         )
-        self._overrides = None
+        overrides = webhooks.bequest(base, settings)
         if options is not NO_OPTIONS:
             fields = {"timeout", "retries", "retry_delay"}
-            if overrides := options.model_dump(include=fields, exclude_none=True):
-                self._overrides = jsontext.dump(overrides)
+            overrides |= options.model_dump(include=fields, exclude_none=True)
+        self._overrides = jsontext.dump(overrides) if overrides else None
         self._trace = telemetry.traceparent()
 
     def draft(

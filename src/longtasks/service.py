@@ -48,7 +48,7 @@ class Service:
         self.keywords: dict[str, Any] = {}
         self.types: dict[str, Definition] = {WEBHOOK: webhooks.definition(lambda: self.settings)}
         self.hooks: dict[str, list[Callable[..., Any]]] = {"started": [], "finished": []}
-        self.base = ""  # the router's prefix, once a request has shown it
+        self.base: Callable[[], str] = lambda: ""  # the router's prefix, as the caller sees it
         self.running = False
         self._settings: Settings | None = None
         self._store: Store | None = None
@@ -163,7 +163,7 @@ class Service:
 
         The id is not the draft's if the request repeats an earlier one.
         """
-        drafter = Drafter(definition, options, self.settings, visitor, self.base)
+        drafter = Drafter(definition, options, self.settings, visitor, self.base())
         checked = [(given, definition.signature.validate(given)) for given in arguments]
         writer: Any = self
         if options.session is not None:

@@ -1,11 +1,12 @@
 """Delivering a finished task to a URL. The delivery is itself a task."""
 
 import functools
+import json
 import ssl
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from .context import Context
+from .context import AttemptState, Context
 from .errors import ConfigError, InvalidInput, TaskError, show
 from .jsontext import dump
 from .settings import Settings
@@ -26,6 +27,17 @@ def target(url: str, base: str, settings: Settings, *, from_client: bool) -> str
         kind = InvalidInput if from_client else ConfigError
         raise kind("Webhooks are signed, so set webhook_secret first.")
     return dump({"url": url, "base": base, "retention": settings.retention})
+
+
+def bequest(base: str, settings: Settings) -> dict[str, object]:
+    """What a task keeps among its overrides, for the webhooks of the tasks that it starts."""
+    return {"base": base} if base and settings.webhook_secret else {}
+
+
+def inherited(starter: AttemptState | None) -> str:
+    """The router's prefix under which the running task was started, on whichever server."""
+    overrides = starter and starter.claim.overrides
+    return json.loads(overrides).get("base", "") if overrides else ""
 
 
 @functools.cache

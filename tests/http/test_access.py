@@ -158,7 +158,7 @@ async def test_what_the_dependencies_may_answer(tasks):
     async with serving(tasks, **router) as client:
         for answers["admin"], status in (
             (True, 200),
-            (None, 200),
+            (None, 401),
             (False, 401),
             (0, 401),
             (own, 402),
@@ -180,7 +180,7 @@ async def test_what_the_dependencies_may_answer(tasks):
         for answers["user"] in "é", 0, uuid.uuid4():
             task = await start(client, "double")
             assert (await tasks.handle(task["id"]).get()).owner == str(answers["user"])
-        for answers["check"], status in (True, 202), (None, 202), (False, 403), (own, 402):
+        for answers["check"], status in (True, 202), (None, 403), (False, 403), (own, 402):
             assert (await client.post("/tasks/checked")).status_code == status
         answers["user"] = {"id": 1}
         with pytest.raises(ConfigError, match="owner's id"):

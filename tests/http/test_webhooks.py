@@ -3,15 +3,18 @@
 import base64
 import http.server
 import threading
+from pathlib import Path
 
 import pytest
+from fastapi import FastAPI, Request
 from standardwebhooks import Webhook
 
-from longtasks import ConfigError
+from longtasks import ConfigError, Context
 
 from ..conftest import serving, sqlite_only
 from ..support.processes import ADMIN
 from ..support.waiting import eventually, until
+from .app import appears
 from .support import APP, problem
 
 SECRET = f"whsec_{base64.b64encode(b'a secret that only the tests use').decode()}"
@@ -151,3 +154,86 @@ async def test_the_host_may_name_any_url_but_needs_a_secret(tasks, receiver):
     async with tasks:
         handle = await hooked.enqueue()
         assert (await eventually(lambda: receiver.received))[0][2]["id"] == handle.id
+
+
+def host_with_reports(tasks, receiver):
+    """An app that starts tasks with webhooks from Python. A webhook's path names its starter."""
+
+    @tasks.task
+    async def report() -> None: ...
+
+    def hooked(name):
+        return report.options(webhook=f"{receiver.url}/{name}")
+
+    @tasks.task(expose=True)
+    async def parent(ctx: Context) -> None:
+        await appears("open")
+        await hooked("child").options(parent=ctx).enqueue()
+
+    app = FastAPI()
+
+    @app.post("/teams/{team}/accepted")
+    async def with_accepted(request: Request):
+        return tasks.accepted(request, await hooked("accepted").enqueue())
+
+    @app.post("/teams/{team}/plain")
+    def without_accepted():
+        hooked("plain").enqueue_sync()
+
+    @app.post("/elsewhere")
+    async def outside_any_team():
+        await hooked("elsewhere").enqueue()
+
+    receiver.start()
+    return app, hooked
+
+
+async def prefixes(receiver, how_many):
+    await eventually(lambda: len(receiver.received) == how_many)
+    return {path[1:]: task["url"].partition("/tasks/")[0] for path, _, task in receiver.received}
+
+
+async def test_a_webhook_carries_its_own_prefix_and_never_anothers(make_tasks, receiver):
+    tasks = make_tasks(**receiver.settings)
+    app, hooked = host_with_reports(tasks, receiver)
+    async with serving(tasks, app, prefix="/teams/{team}") as client:
+        await client.post("/teams/a/tasks/parent")
+        await client.post("/teams/b/accepted")
+        await client.post("/teams/c/plain")
+        await client.post("/teams/d/tasks/double", params={"webhook": f"{receiver.url}/client"})
+        await client.post("/elsewhere")
+        await hooked("script").enqueue()
+        Path("open").touch()
+        assert await prefixes(receiver, 6) == {
+            "child": "/teams/a",
+            "accepted": "/teams/b",
+            "plain": "/teams/c",
+            "client": "/teams/d",
+            "elsewhere": "",
+            "script": "",
+        }
+
+
+@sqlite_only
+async def test_a_fixed_prefix_is_known_before_any_request(make_tasks, receiver):
+    tasks = make_tasks(**receiver.settings)
+    app, hooked = host_with_reports(tasks, receiver)
+    app.root_path = "/api"
+    async with serving(tasks, app, prefix="/v1") as client:
+        await hooked("script").enqueue()
+        await client.post("/elsewhere")
+        assert await prefixes(receiver, 2) == {"script": "/api/v1", "elsewhere": "/api/v1"}
+
+
+@sqlite_only
+async def test_a_child_on_a_worker_with_no_routes_has_its_parents_prefix(make_tasks, receiver):
+    web, worker = make_tasks(**receiver.settings, run_tasks=False), make_tasks(**receiver.settings)
+    host_with_reports(worker, receiver)
+
+    @web.task(expose=True)
+    async def parent() -> None: ...
+
+    Path("open").touch()
+    async with serving(web, prefix="/teams/{team}") as client, worker:
+        await client.post("/teams/a/tasks/parent")
+        assert await prefixes(receiver, 1) == {"child": "/teams/a"}

@@ -7,6 +7,7 @@ import pytest
 
 from ..conftest import serving, sqlite_only
 from ..support.processes import ADMIN
+from ..support.waiting import reaches
 from .conftest import Site
 
 JOB = {"name": "job", "task": "work", "every": "1h"}
@@ -221,3 +222,47 @@ async def test_the_tick_token_opens_one_route_alone(tasks):
             status = (await client.request(method, url, headers=TICKER)).status_code
             assert status == (200 if path == "/jobs/run-due" else 401), path
         assert (await client.post("/jobs/run-due", headers=ADMIN)).status_code == 200
+
+
+async def test_run_due_does_not_wait_for_tasks_that_nothing_will_run(tasks, make_tasks):
+    go, elsewhere = asyncio.Event(), make_tasks()
+    tasks.configure(queues="default,slow")
+
+    @elsewhere.task
+    async def removed() -> None: ...
+
+    @tasks.task(queue="unserved")
+    async def unserved() -> None: ...
+
+    @tasks.task(queue="slow")
+    async def slow() -> None:
+        await go.wait()
+
+    async with serving(tasks) as client:
+
+        async def remaining(wait=0):
+            answer = await client.post(f"/jobs/run-due?wait={wait}", headers=TICKER)
+            return answer.json()["remaining"]
+
+        await reaches(await slow.enqueue(), "running")
+        await client.post("/ops/queues/slow/pause", headers=ADMIN)
+        await removed.enqueue()
+        await unserved.enqueue()
+        for name, task in ("paused", "slow"), ("behind_it", "work"):
+            await tasks.jobs.save(name, task=task, every="1d", serial=True)
+            await tasks.jobs.run(name)
+        assert await remaining() == 2  # a pause lets the running one go on; `behind_it` is queued
+        go.set()
+        assert await remaining(wait=30) == 0
+
+
+@sqlite_only
+async def test_a_wrong_tick_token_is_called_wrong(tasks):
+    tasks.configure(admin_token=None)
+    async with serving(tasks) as client:
+        for headers, fault in ({"Authorization": "Bearer stale"}, "wrong"), ({}, "missing"):
+            answer = await client.post("/jobs/run-due", headers=headers)
+            assert (answer.status_code, answer.json()["detail"]) == (
+                401,
+                f"The token is {fault}. Send the server's tick_token.",
+            )

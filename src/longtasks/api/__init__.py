@@ -1,8 +1,8 @@
 """The HTTP routes. They only translate: the operations live below, shared with Python callers."""
 
 import functools
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -12,12 +12,12 @@ from ..scheduler.manager import Jobs
 from ..service import Service
 from ..tasktypes import Definition
 from ..views import Task
-from . import accepted, admin, edge, follow, ops, pages
+from . import accepted, admin, edge, follow, ops, pages, prefixes
 from . import jobs as job_routes
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
 from .events import LAST_EVENT_PARAMETER, Events
-from .start import Starts
+from .start import START_PARAMETERS, Starts
 
 _ID_PARAMETER = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
 
@@ -36,7 +36,14 @@ class Api:
         answers = Answers(service, runtime)
         self._starts = Starts(service, auth, answers)
         self.accepted = functools.partial(accepted.respond, service, answers)
-        self.router = APIRouter(lifespan=lifespan)
+
+        @asynccontextmanager
+        async def hosted(app: Any) -> AsyncIterator[None]:
+            answers.webhook_prefix.watch(getattr(app, "router", app), getattr(app, "root_path", ""))
+            async with lifespan(app):
+                yield
+
+        self.router = APIRouter(lifespan=hosted)
         route_class = edge.route_class(service)
 
         def group(tag: str, *dependencies: Any) -> APIRouter:
@@ -65,7 +72,7 @@ class Api:
         async def client_module(request: Request) -> Response:
             return pages.asset("client.js")
 
-        accepted.mark(poll := edge.guarded(service, get_task), service, auth)
+        prefixes.mark(poll := edge.guarded(service, get_task), service, auth)
         # The busiest routes come first and read their own parameters, which halves their cost.
         add = self.router.add_api_route
         add("/tasks/client.js", edge.guarded(service, client_module), include_in_schema=False)
@@ -81,7 +88,13 @@ class Api:
             openapi_extra={"parameters": [_ID_PARAMETER, WAIT_PARAMETER]},
         )
         start = edge.guarded(service, self._starts.start)
-        add("/tasks/{name}", start, methods=["POST"], include_in_schema=False)
+        add(
+            "/tasks/{name}",
+            start,
+            methods=["POST"],
+            include_in_schema=False,
+            openapi_extra={"parameters": START_PARAMETERS},
+        )
         add(
             "/tasks/{id}/events",
             edge.guarded(service, watch_task),

@@ -1,55 +1,31 @@
 """`accepted()`: how a host's own route answers once it has started a task."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
-from urllib.parse import quote
-
 from fastapi import Request, Response
-from fastapi.routing import iter_route_contexts
 from starlette.types import Receive, Scope, Send
 
 from ..errors import ConfigError, no_such_task
 from ..service import Service
 from ..store import control
-from . import edge
+from . import edge, prefixes
 from .answers import Answers, wait_of
 from .auth import Auth
 from .forms import FORMS
 
 
-def mark(get_task: Any, service: Service, auth: Auth) -> None:
-    """Lets `accepted()` find a router, wherever the host includes it, by its GET /tasks/{id}."""
-    get_task.longtasks = service, auth
-
-
-def _routers(routes: Sequence[Any], base: str, service: Service) -> Iterator[tuple[str, Auth]]:
-    for route in iter_route_contexts(routes):
-        owner, auth = getattr(getattr(route, "endpoint", None), "longtasks", (None, None))
-        path = getattr(route, "path_format", None) or ""
-        if owner is service and auth:
-            yield base + path.removesuffix("/tasks/{id}"), auth
-        elif mounted := getattr(route, "routes", None):
-            yield from _routers(mounted, base + path.removesuffix("/{path}"), service)
-
-
 def _nearest_router(request: Request, service: Service) -> tuple[str, Auth]:
     scope = request.scope
-    root = scope.get("root_path", "")
-    found = list(_routers(request.app.routes, root, service)) or list(
-        _routers(scope["router"].routes, scope.get("app_root_path", root), service)
+    for routes, root in (
+        (request.app.routes, scope.get("root_path", "")),
+        (scope["router"].routes, prefixes.outermost_root(scope)),
+    ):
+        routers = prefixes.routers(routes, service)
+        if found := prefixes.nearest(routers, root, scope):
+            prefix, base = found
+            return base, routers[prefix]
+    raise ConfigError(
+        "accepted() cannot make the task's URL. Include tasks.router() in this app, with no "
+        "parameter in its prefix that this route lacks."
     )
-    try:
-        filled = [(base.format_map(request.path_params), auth) for base, auth in found]
-        # Of several, the one with the longest prefix that this route shares.
-        base, auth = max(
-            filled, key=lambda f: scope["path"].startswith(f"{f[0]}/") * (1 + len(f[0]))
-        )
-    except (KeyError, ValueError):
-        raise ConfigError(
-            "accepted() cannot make the task's URL. Include tasks.router() in this app, with no "
-            "parameter in its prefix that this route lacks."
-        ) from None
-    return quote(base), auth
 
 
 def respond(

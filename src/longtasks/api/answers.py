@@ -12,6 +12,7 @@ from ..service import Service
 from ..values import TaskRow
 from ..views import render
 from .edge import WhileConnected, absolute, json_response
+from .prefixes import WebhookPrefix
 
 LONGEST_WAIT = 60
 WAIT_PARAMETER = {
@@ -34,9 +35,11 @@ def wait_of(request: Request) -> float:
 class Answers:
     def __init__(self, service: Service, runtime: Callable[[], Runtime | None]) -> None:
         self._service, self.runtime = service, runtime
+        self.webhook_prefix = WebhookPrefix(service)
 
     def require_running(self, request: Request) -> None:
         """A start that nothing will run must not be answered with a 202."""
+        self.webhook_prefix.watch(request.scope["router"])  # a mounted app is first seen here
         if runtime := self.runtime():
             runtime.host.app = runtime.host.app or request.app
         elif self._service.settings.run_tasks:
@@ -74,7 +77,6 @@ class Answers:
     async def accepted(
         self, request: Request, row: TaskRow, base: str, wait: float, *, admin: bool
     ) -> Response:
-        self._service.base = base
         row = await self.after_wait(request, row, wait)
         response = self.task(row, base, admin=admin, status=202)
         url = absolute(request, f"{base}/tasks/{row.id}").encode("latin-1")

@@ -3,23 +3,29 @@
 import hashlib
 import hmac
 import logging
+import math
 import re
+import secrets
 import uuid
-from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
-from fastapi import Request, Response
+from fastapi import Request
 from itsdangerous import BadData, URLSafeTimedSerializer
 from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 
-from ..dependencies import Dependencies, Unsolved
-from ..errors import ConfigError, NotFound, no_such_task, show
+from ..dependencies import Unsolved
+from ..errors import ConfigError, LongTasksError, NotFound, no_such_task, show
 from ..service import Service
+from ..store import sessions
 from ..values import TaskRow
+from .checks import Check, Question
+from .queries import Queries
 
 LINK_LIFETIME = 15 * 60
 SESSION_LIFETIME = 12 * 3600
+# `admin` cannot be asked again without the host's own credentials, so its yes must soon run out.
+CHECKED_SESSION_LIFETIME = 3600
 _LINK = r"[\w.-]+\.[\w-]{6,7}\.[\w-]{43}"  # value, time, signature
 _is_link = re.compile(_LINK).fullmatch
 
@@ -59,33 +65,14 @@ def bears(request: Request, token: SecretStr | None) -> bool:
     )
 
 
-async def solve(dependency: Dependencies, request: Request, *, with_body: bool = False) -> Any:
-    """A dependency's value, or the `HTTPException` with which it refuses."""
-    if "longtasks.response" not in request.scope:
-        request.scope["longtasks.response"] = Response(status_code=204)  # so it has no headers
-    try:
-        async with AsyncExitStack() as stack:
-            values = await dependency.solve(
-                stack,
-                request.app,
-                request if with_body else Request(request.scope),  # the body is the route's
-                request.scope["longtasks.response"],
-            )
-    except HTTPException as refusal:
-        return refusal
-    return values["value"]
-
-
-def passes(value: object) -> bool:
-    """A check that only raises returns None, which is a yes."""
-    return value is None or (bool(value) and not isinstance(value, HTTPException))
-
-
 class Auth:
+    """`admin` and `task` also check the query, last, so that a stranger hears 401 first."""
+
     def __init__(self, service: Service, user: Any, admin: Any) -> None:
         self._service = service
-        self._user = None if user is None else Dependencies.one(user)
-        self._admin = None if admin is None else Dependencies.one(admin)
+        self._user = None if user is None else Question("`user`", user)
+        self._admin = None if admin is None else Check("`admin`", admin)
+        self.queries = Queries([asked.depends for asked in (self._user, self._admin) if asked])
         self.anonymous_too = False  # `serve --anonymous`, beside api_tokens
         logging.getLogger("uvicorn.access").addFilter(_hide_links)
 
@@ -98,12 +85,12 @@ class Auth:
         settings = self._service.settings
         owner: Any = None
         if self._user:
-            owner = await solve(self._user, request)
+            owner = await self._user.ask(request)
         elif settings.api_tokens:
             owner = next(
                 (n for n, token in settings.api_tokens.items() if bears(request, token)), None
             )
-        admin = (self._admin or settings.admin_token) and await self._admin_refusal(request) is None
+        admin = (self._admin or settings.admin_token) and await self._is_admin(request)
         if isinstance(owner, (str, int, uuid.UUID)) and not isinstance(owner, bool) and owner != "":
             if "\0" in str(owner) or len(str(owner)) > 500:
                 raise unauthorized(f"{show(owner)} cannot be an owner's id. Sign in again.")
@@ -117,9 +104,30 @@ class Auth:
         remedy = "Sign in." if self._user else "Send 'Authorization: Bearer' with your token."
         raise owner or unauthorized(f"No valid credentials came with the request. {remedy}")
 
+    async def _is_admin(self, request: Request) -> bool:
+        """On a client route, where the host's own way to refuse an admin must not stop a client."""
+        try:
+            return await self._admin_refusal(request) is None
+        except LongTasksError:
+            raise
+        except Exception:
+            logging.getLogger("longtasks").debug("`admin` refused by raising.", exc_info=True)
+            return False
+
     async def admin(self, request: Request) -> None:
         if refusal := await self._admin_refusal(request) or request.scope.get("longtasks.refusal"):
             raise refusal
+        self.queries.check(request)
+
+    async def ticker(self, request: Request) -> None:
+        """The holder of tick_token, or an admin."""
+        token = self._service.settings.tick_token
+        if not bears(request, token) and (refusal := await self._admin_refusal(request)):
+            if not token or refusal.status_code != 401:
+                raise refusal
+            fault = "wrong" if "authorization" in request.headers else "missing"
+            raise unauthorized(f"The token is {fault}. Send the server's tick_token.")
+        self.queries.check(request)
 
     async def admin_in_person(self, request: Request) -> None:
         """Not by a dashboard session, which could otherwise renew itself for ever."""
@@ -137,8 +145,8 @@ class Auth:
         if bears(request, token) or (by_session and await self._has_session(request)):
             return None
         if self._admin:
-            value = await solve(self._admin, request)
-            if passes(value):
+            value = await self._admin.ask(request)
+            if value is True:
                 return None
             if isinstance(value, HTTPException) and not isinstance(value, Unsolved):
                 return value
@@ -149,6 +157,7 @@ class Auth:
         task_id = request.path_params["id"]
         token = by_link and request.scope["query_string"] and request.query_params.get("token")
         if token and await self.verify("task", token, LINK_LIFETIME) == task_id:
+            self.queries.check(request)
             return await self._service.get(task_id), ANONYMOUS
         try:  # the token may be the host's own, for `user` to read
             caller = await self.client(request)
@@ -161,13 +170,42 @@ class Auth:
                     "This link is wrong or has expired. Ask for a new one."
                 ) from None
             raise
+        self.queries.check(request)
         return row, caller
 
-    async def _has_session(self, request: Request) -> bool:
+    async def dashboard_link(self, lifetime: int = SESSION_LIFETIME) -> str:
+        """Begins a session, and returns the token of the link that signs a browser in to it."""
+        session = secrets.token_hex(16)
+        await self._service.write(sessions.begin, session, lifetime)
+        return await self.sign("link", session)
+
+    def session_lifetime(self, request: Request) -> int:
+        by_token = bears(request, self._service.settings.admin_token)
+        return SESSION_LIFETIME if by_token else CHECKED_SESSION_LIFETIME
+
+    async def sign_in(self, request: Request, link: str) -> tuple[str, int]:
+        """The cookie of the link's session, and the seconds that it lasts."""
+        session = await self.verify("link", link, LINK_LIFETIME)
+        if not (session and (left := await self._service.read(sessions.seconds_left, session))):
+            raise unauthorized("This sign-in link is wrong or has expired. Ask for a new one.")
+        if await self._session(request) != session:
+            await self.sign_out(request)  # once its cookie is replaced, nothing else could end it
+        return await self.sign("session", session), math.ceil(left)
+
+    async def sign_out(self, request: Request) -> None:
+        if session := await self._session(request):
+            await self._service.write(sessions.end, session)
+
+    async def _session(self, request: Request) -> str | None:
+        """The id in the request's cookie. The session may have ended since."""
         if "longtasks_" not in request.headers.get("cookie", ""):
-            return False
+            return None
         cookie = request.cookies.get(await self.cookie_name())
-        return bool(cookie and await self.verify("session", cookie, SESSION_LIFETIME))
+        return await self.verify("session", cookie, SESSION_LIFETIME) if cookie else None
+
+    async def _has_session(self, request: Request) -> bool:
+        session = await self._session(request)
+        return bool(session and await self._service.read(sessions.seconds_left, session))
 
     async def cookie_name(self) -> str:
         """Cookies ignore ports, so two applications on one host need two names."""
@@ -180,7 +218,7 @@ class Auth:
         key = (await self._service.open()).secret + (token.get_secret_value() if token else "")
         return URLSafeTimedSerializer(key, purpose, signer_kwargs={"digest_method": hashlib.sha256})
 
-    async def sign(self, purpose: str, value: str = "admin") -> str:
+    async def sign(self, purpose: str, value: str) -> str:
         return (await self._signer(purpose)).dumps(value)
 
     async def verify(self, purpose: str, token: str, lifetime: int) -> str | None:

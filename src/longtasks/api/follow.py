@@ -51,6 +51,7 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
     async def list_tasks(request: Request, query: Annotated[TaskQuery, Query()]) -> Response:
         """The caller's own tasks, newest first. An admin's: all, or `owner=me`."""
         caller, owner = await auth.client(request), query.owner
+        auth.queries.check(request)
         if owner == "me" or not caller.admin:
             if caller.owner is None and caller.admin:
                 return json_response(b'{"items":[],"next":null}')

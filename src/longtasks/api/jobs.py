@@ -15,10 +15,11 @@ from ..errors import InvalidInput, show
 from ..jobs import Job, JobChange, JobSpec, Run
 from ..scheduler.manager import Jobs, Preview
 from ..service import MAX_PAGE, Service
-from ..store import reads, stats
+from ..store import claim, gates, reads, stats, workers
+from ..store.sql import Turn
 from ..views import Page, Task, render
 from .answers import WAIT_PARAMETER, Answers, wait_of
-from .auth import Auth, bears
+from .auth import Auth
 from .edge import base_of
 
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
@@ -38,28 +39,45 @@ class Fired(BaseModel):
     next_due_at: datetime | None
 
 
+async def _remaining(turn: Turn, queue_of: dict[str, str], here: set[str]) -> int:
+    """How many tasks are running, or queued for a live worker.
+
+    `here` has this worker's queues, since its own lease looks expired just after a sleep.
+    """
+    live = [worker for worker in await workers.everyone(turn) if worker.expires_at > turn.now]
+    served = here.union(*(json.loads(worker.queues) for worker in live))
+    wanted = [(name, gates.pause_gate(q)) for name, q in queue_of.items() if q in served]
+    if not (wanted and await claim.any_left(turn, wanted)):
+        return 0
+    moving = served - set(await gates.paused_queues(turn))
+    counted = sum(
+        count.present
+        for count in await stats.counts(turn)
+        if count.status == "running"
+        or (count.status == "queued" and queue_of.get(count.name) in moving)
+    )
+    return max(counted, 1)  # one that has just come due is not counted as queued yet
+
+
 def add_routes(
     router: APIRouter, service: Service, jobs: Jobs, auth: Auth, answers: Answers
 ) -> None:
     admin = [Depends(auth.admin)]
 
-    async def ticker_or_admin(request: Request) -> None:
-        if not bears(request, service.settings.tick_token):
-            await auth.admin(request)
-
     @router.post(
         "/jobs/run-due",
-        dependencies=[Depends(ticker_or_admin)],
+        dependencies=[Depends(auth.ticker)],
         openapi_extra={"parameters": [WAIT_PARAMETER]},
     )
     async def run_due_jobs(request: Request) -> Fired:
-        """Fires what is due. `wait` holds the answer until no task is queued or running."""
+        """Fires what is due. `wait` holds the answer while there are tasks that can be run."""
         answers.require_running(request)
         deadline, runtime = time.monotonic() + wait_of(request), answers.runtime()
         started = await jobs.fire_due()
+        queue_of = {name: type.options.queue for name, type in service.types.items()}
+        here = {queue_of[name] for name, _ in runtime.worker.wanted()} if runtime else set()
         while True:
-            counts = await service.read(stats.counts)
-            remaining = sum(c.present for c in counts if c.status in ("queued", "running"))
+            remaining = await service.read(_remaining, queue_of, here)
             if (
                 not remaining
                 or time.monotonic() > deadline

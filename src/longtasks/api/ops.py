@@ -8,10 +8,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from fastapi import APIRouter, Depends, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from ..durations import utc
-from ..errors import Unavailable
+from ..errors import InvalidInput, Unavailable
 from ..service import Service
 from ..store import control, gates, stats, workers
 from ..store.sql import Turn
@@ -73,6 +73,18 @@ class TaskTypeView(BaseModel, title="TaskType"):
 class QueueState(BaseModel):
     name: str
     paused: bool
+
+
+class BulkFilter(TaskFilter, title="TaskFilter"):
+    """Which tasks to act on. Leave out a filter that should match all."""
+
+    @field_validator("*")
+    @classmethod
+    def _not_empty(cls, value: object) -> object:
+        # An unset variable in the caller's script must not widen the action to every task.
+        if not value:
+            raise InvalidInput("empty. Give a value, or leave the filter out to match all.")
+        return value
 
 
 class Affected(BaseModel):
@@ -231,12 +243,12 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
         return QueueState(name=name, paused=False)
 
     @router.post("/ops/retry", dependencies=admin)
-    async def retry_matching(match: TaskFilter) -> Affected:
+    async def retry_matching(match: BulkFilter) -> Affected:
         """Retries the failed tasks that match; canceled ones too if `status` names them."""
         statuses = ("failed", "canceled") if match.status else ("failed",)
         return Affected(count=await service.for_all(control.retry, match, statuses))
 
     @router.post("/ops/cancel", dependencies=admin)
-    async def cancel_matching(match: TaskFilter) -> Affected:
+    async def cancel_matching(match: BulkFilter) -> Affected:
         """Cancels the unfinished tasks that match. The filter `{}` matches all."""
         return Affected(count=await service.for_all(control.cancel, match, UNFINISHED))

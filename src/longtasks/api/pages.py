@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 
 from ..errors import NotFound, show
 from ..views import render
-from .auth import LINK_LIFETIME, SESSION_LIFETIME, Auth, unauthorized
+from .auth import Auth
 from .edge import absolute, base_of
 from .follow import result_file
 
@@ -125,13 +125,12 @@ def add_dashboard_routes(router: APIRouter, auth: Auth) -> None:
         return page("ops.html", request, has_session=await auth.cookie_name() in request.cookies)
 
     async def sign_in(request: Request, token: str) -> Response:
-        if not await auth.verify("link", token, LINK_LIFETIME):
-            raise unauthorized("This sign-in link is wrong or has expired. Ask for a new one.")
+        cookie, lifetime = await auth.sign_in(request, token)
         response = RedirectResponse(f"{base_of(request)}/ops", 303)
         response.set_cookie(
             await auth.cookie_name(),
-            await auth.sign("session"),
-            max_age=SESSION_LIFETIME,
+            cookie,
+            max_age=lifetime,
             path=base_of(request) or "/",
             secure=request.url.scheme == "https",
             httponly=True,
@@ -140,10 +139,15 @@ def add_dashboard_routes(router: APIRouter, auth: Auth) -> None:
 
     @router.post("/ops/link", dependencies=[Depends(auth.admin_in_person)])
     async def link_dashboard(request: Request) -> DashboardLink:
-        """A link that, for 15 minutes, signs a browser in to the dashboard for 12 hours."""
-        path = f"{base_of(request)}/ops?token={await auth.sign('link')}"
-        return DashboardLink(url=absolute(request, path))
+        """A link that, for 15 minutes, signs a browser in to the dashboard.
+
+        The session lasts 12 hours for `admin_token`, and one hour for any other admin.
+        """
+        token = await auth.dashboard_link(auth.session_lifetime(request))
+        return DashboardLink(url=absolute(request, f"{base_of(request)}/ops?token={token}"))
 
     @router.post("/ops/sign-out", dependencies=[Depends(auth.admin)], status_code=204)
     async def sign_out(request: Request, response: Response) -> None:
+        """Ends the session, with its link and every copy of its cookie."""
+        await auth.sign_out(request)
         response.delete_cookie(await auth.cookie_name(), base_of(request) or "/")

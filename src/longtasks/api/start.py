@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Request, Response
 from starlette.exceptions import HTTPException
 
-from ..dependencies import Dependencies
 from ..drafts import NO_OPTIONS, Arguments, Options, Visitor
 from ..errors import InvalidInput, NotFound, show, suggest
 from ..service import Service
@@ -15,7 +14,8 @@ from ..values import NewTask, TaskRow
 from ..views import Task
 from . import edge, forms
 from .answers import WAIT_PARAMETER, Answers, wait_of
-from .auth import Auth, passes, solve
+from .auth import Auth
+from .checks import Check
 
 KEY_PARAMETER = {
     "name": "Idempotency-Key",
@@ -29,6 +29,7 @@ _WEBHOOK_PARAMETER = {
     "description": "A URL within `webhook_origins` that is sent the finished task.",
     "schema": {"type": "string"},
 }
+START_PARAMETERS = [WAIT_PARAMETER, KEY_PARAMETER, _WEBHOOK_PARAMETER]
 
 
 def options_of(request: Request, **more: Any) -> Options:
@@ -59,16 +60,17 @@ def _as_row(task: NewTask, now: float, *, whole: bool) -> TaskRow:
 class Starts:
     def __init__(self, service: Service, auth: Auth, answers: Answers) -> None:
         self._service, self._auth, self._answers = service, auth, answers
-        self._exposed: dict[str, Dependencies | None] = {}
+        self._exposed: dict[str, Check | None] = {}
 
     def expose(self, definition: Definition, router: APIRouter) -> None:
         """Opens a type to clients. `start` serves them all; this route only documents one."""
         check, signature = definition.options.expose, definition.signature
-        self._exposed[definition.name] = None if check is True else Dependencies.one(check)
+        role = f"The `expose` check of {definition.name}"
+        self._exposed[definition.name] = None if check is True else Check(role, check)
 
         def documented() -> None: ...
 
-        extra: dict[str, Any] = {"parameters": [WAIT_PARAMETER, KEY_PARAMETER, _WEBHOOK_PARAMETER]}
+        extra: dict[str, Any] = {"parameters": START_PARAMETERS}
         if signature.parameters:
             kind = forms.MULTIPART if signature.files else "application/json"
             body = inspect.Parameter(
@@ -100,8 +102,10 @@ class Starts:
         definition, base = self._service.types[name], edge.base_of(request)
         if check := self._exposed[name]:
             request, twin = edge.read_twice(request, self._service)
-            if not passes(value := await solve(check, twin, with_body=True)):
+            if (value := await check.ask(twin, with_body=True)) is not True:
                 raise value or HTTPException(403, f"You may not start {name}. Ask for access.")
+        also = [check.depends] if check else []
+        self._auth.queries.check(request, *also, arguments=definition.signature.parameters)
         self._answers.require_running(request)
         wait, options = wait_of(request), options_of(request)
         visitor = Visitor(caller.owner, base, not (caller.owner or caller.admin))

@@ -118,7 +118,7 @@ def _serve(tasks: LongTasks, factory: str, host: str, port: int, **options: Any)
         tasks._service.configure(
             {k: v for k, v in tasks._service.keywords.items() if k != "admin_token"}
         )
-        link = run_blocking(Auth(tasks._service, None, None).sign("link"))
+        link = run_blocking(Auth(tasks._service, None, None).dashboard_link())
         print(f"Admin token: {token}\nDashboard:   http://{shown}:{port}/ops?token={link}")
     else:
         print(f"Dashboard:   http://{shown}:{port}/ops")

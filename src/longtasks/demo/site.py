@@ -46,7 +46,7 @@ def create_app() -> FastAPI:
     @pages.get("/dashboard")
     async def sign_in_to_dashboard() -> Response:
         """Makes any visitor an admin, which only a demo on loopback may do."""
-        return RedirectResponse(f"/ops?token={await auth.sign('link')}", 303, _FRESH)
+        return RedirectResponse(f"/ops?token={await auth.dashboard_link()}", 303, _FRESH)
 
     app = standalone.create_app(router, tasks.settings, anonymous=False)
     app.include_router(pages)

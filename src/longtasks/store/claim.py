@@ -135,9 +135,12 @@ async def unwanted(
     return [((id, number), "canceled" if canceled else "lost") for id, number, canceled in rows]
 
 
+# A pause lets running tasks go on. One that awaits its job's turn moves only when another ends.
 _LEFT = f"""
-SELECT {" OR ".join(_ANY)} OR EXISTS ({types_with(AWAITS_RUN)}) OR ({_NEXT_DUE}) <= :now
-    OR EXISTS (SELECT 1 FROM longtasks_tasks WHERE {HELD} AND name IN (SELECT name FROM {WANTED}))
+SELECT {" OR ".join(_ANY)} OR ({_NEXT_DUE}) <= :now
+    OR EXISTS (SELECT 1 FROM longtasks_tasks WHERE {HELD} AND (
+        name IN (SELECT name FROM {batch("name text, gate text")})
+        OR (job IS NOT NULL AND EXISTS ({types_with(AWAITS_RUN)}))))
 """
 
 

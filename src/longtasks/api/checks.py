@@ -1,0 +1,96 @@
+"""Asking the host's `user`, `admin` and `expose` dependencies. An unclear answer is never a yes."""
+
+import functools
+import inspect
+import logging
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack
+from typing import Any
+
+from fastapi import Request, Response, params
+from starlette.exceptions import HTTPException
+
+from ..dependencies import Dependencies
+from ..errors import ConfigError
+
+log = logging.getLogger("longtasks")
+
+_REMEDY = "Only a true value admits: make it `-> bool`, and `return True` to let a caller in."
+# Matched as text, because a string annotation may name what exists only under TYPE_CHECKING.
+_GIVES_NONE = re.compile(
+    r"""([\w.]*(Annotated|Awaitable|Iterator|Iterable|Generator)\[|[\w.]*Coroutine\[.*,\ ?)*
+    ['"]?None(Type)?['"]?([],].*)?""",
+    re.VERBOSE,
+)
+_NOT_YET_A_VALUE = (Iterator, AsyncIterator, functools.partial, params.Depends, type)
+
+
+def _mistake_in(value: object) -> str | None:
+    """The remedy for a value that is true only because of a slip in the code that made it."""
+    if inspect.iscoroutine(value):
+        value.close()
+    if inspect.isawaitable(value):
+        return "Await it, and return the answer."
+    if isinstance(value, BaseException):
+        return "Raise it instead."
+    if isinstance(value, Response):
+        return "To refuse or redirect, raise an HTTPException instead."
+    if inspect.isroutine(value) or isinstance(value, _NOT_YET_A_VALUE):
+        return "Call or evaluate it, and return the answer."
+    return None
+
+
+class Question:
+    """One of the host's dependencies. `role` is its name in messages."""
+
+    def __init__(self, role: str, dependency: Any) -> None:
+        if not isinstance(dependency, params.Depends):
+            dependency = params.Depends(dependency)
+        self.depends: params.Depends = dependency
+        self._solver = Dependencies.one(dependency)
+        self._function: Any = dependency.dependency
+        while isinstance(self._function, functools.partial):
+            self._function = self._function.func
+        self._name = (
+            f"{role} ({getattr(self._function, '__name__', type(self._function).__name__)})"
+        )
+
+    async def ask(self, request: Request, *, with_body: bool = False) -> Any:
+        """The dependency's value, or the `HTTPException` with which it refuses."""
+        if "longtasks.response" not in request.scope:
+            request.scope["longtasks.response"] = Response(status_code=204)  # so it has no headers
+        try:
+            async with AsyncExitStack() as stack:
+                values = await self._solver.solve(
+                    stack,
+                    request.app,
+                    request if with_body else Request(request.scope),  # the body is the route's
+                    request.scope["longtasks.response"],
+                )
+        except HTTPException as refusal:
+            return refusal
+        if remedy := _mistake_in(value := values["value"]):
+            raise ConfigError(f"{self._name} returned a {type(value).__name__} object. {remedy}")
+        return value
+
+
+class Check(Question):
+    """A dependency that says yes or no."""
+
+    def __init__(self, role: str, dependency: Any) -> None:
+        super().__init__(role, dependency)
+        self._warned = False
+        returns = inspect.signature(self._function).return_annotation
+        # A class's signature is that of its __init__, but calling it gives an instance.
+        if not inspect.isclass(self._function) and _GIVES_NONE.fullmatch(str(returns)):
+            raise ConfigError(
+                f"{self._name} is annotated `-> {returns}`, so it would refuse everyone. {_REMEDY}"
+            )
+
+    async def ask(self, request: Request, *, with_body: bool = False) -> bool | HTTPException:
+        value = await super().ask(request, with_body=with_body)
+        if value is None and not self._warned:
+            self._warned = True
+            log.warning("%s returned None, which refuses the caller. %s", self._name, _REMEDY)
+        return value if isinstance(value, HTTPException) else bool(value)
