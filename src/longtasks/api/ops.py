@@ -1,6 +1,5 @@
 """The routes under /ops that give figures and act on many tasks."""
 
-import inspect
 import json
 from collections import Counter, defaultdict
 from datetime import datetime
@@ -8,10 +7,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from fastapi import APIRouter, Depends, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from ..durations import utc
-from ..errors import Unavailable
+from ..errors import InvalidInput, Unavailable
 from ..service import Service
 from ..store import control, gates, stats, workers
 from ..store.sql import Turn
@@ -75,6 +74,18 @@ class QueueState(BaseModel):
     paused: bool
 
 
+class BulkFilter(TaskFilter, title="TaskFilter"):
+    """Which tasks to act on. Leave out a filter that should match all."""
+
+    @field_validator("*")
+    @classmethod
+    def _not_empty(cls, value: object) -> object:
+        # An unset variable in the caller's script must not widen the action to every task.
+        if not value:
+            raise InvalidInput("empty. Give a value, or leave the filter out to match all.")
+        return value
+
+
 class Affected(BaseModel):
     count: int
 
@@ -135,7 +146,7 @@ def _describe(definition: Definition) -> TaskTypeView:
     options, limit = definition.options, definition.options.limit
     return TaskTypeView(
         **options.model_dump(include=set(TaskTypeView.model_fields) - {"limit", "rate"}),
-        description=inspect.getdoc(definition.function),
+        description=definition.description,
         exposed=options.expose is not False,
         limit=limit and f"{limit.count}{f' per {limit.per}' if limit.per else ''}",
         rate=options.rate and options.rate.rate,
@@ -231,12 +242,12 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
         return QueueState(name=name, paused=False)
 
     @router.post("/ops/retry", dependencies=admin)
-    async def retry_matching(match: TaskFilter) -> Affected:
+    async def retry_matching(match: BulkFilter) -> Affected:
         """Retries the failed tasks that match; canceled ones too if `status` names them."""
         statuses = ("failed", "canceled") if match.status else ("failed",)
         return Affected(count=await service.for_all(control.retry, match, statuses))
 
     @router.post("/ops/cancel", dependencies=admin)
-    async def cancel_matching(match: TaskFilter) -> Affected:
+    async def cancel_matching(match: BulkFilter) -> Affected:
         """Cancels the unfinished tasks that match. The filter `{}` matches all."""
         return Affected(count=await service.for_all(control.cancel, match, UNFINISHED))
