@@ -256,3 +256,24 @@ async def test_a_checkpoint_that_is_not_awaited_is_stored_with_one_warning(tasks
         assert await (await pages.enqueue()).result(60) == 2
     warnings = [r.getMessage() for r in caplog.records if r.levelno == logging.WARNING]
     assert ["await ctx.checkpoint" in text for text in warnings] == [True] * forgets
+
+
+async def test_a_long_decimal_keeps_its_digits_however_it_comes_in(make_tasks):
+    digits = "12345678901234567890.05"
+    Path("longtasks.toml").write_text(f"[jobs.filed]\ntask = 'pay'\nargs = {{ amount = {digits} }}")
+    tasks = make_tasks()
+
+    @tasks.task
+    async def pay(amount: Decimal) -> Decimal:
+        return amount
+
+    async def post(path, fields):
+        body = f'{{{fields}, "args": {{"amount": {digits}}}}}'
+        headers = ADMIN | {"Content-Type": "application/json"}
+        return (await client.post(path, content=body, headers=headers)).json()
+
+    async with serving(tasks) as client:
+        handles = [tasks.handle((await post("/tasks", '"name": "pay"'))["id"])]
+        await post("/jobs", '"name": "posted", "task": "pay"')
+        handles += [await tasks.jobs.run(name) for name in ("filed", "posted")]
+        assert [await handle.result() for handle in handles] == [Decimal(digits)] * 3

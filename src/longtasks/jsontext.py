@@ -45,16 +45,38 @@ def parse(text: bytes | str) -> Any:
     return value
 
 
+class LongNumber(float):
+    """A number that no float holds exactly. It remembers its digits, in case a Decimal is meant."""
+
+    digits: str
+
+
+def number(digits: str) -> float:
+    with contextlib.suppress(ArithmeticError):  # an exponent past even a Decimal's
+        if not Decimal(digits).is_finite() or Decimal(repr(float(digits))) == Decimal(digits):
+            return float(digits)
+    long = LongNumber(digits)
+    long.digits = digits.replace("_", "")
+    return long
+
+
+def parse_exactly(text: bytes) -> Any:
+    """`parse`, with `LongNumber`s."""
+    value = parse(text)
+    return json.loads(text, parse_float=number) if _LONG_NUMBER.search(text) else value
+
+
+def with_digits(value: Any) -> Any:
+    """Pydantic reads a Decimal through a float, so each `LongNumber` becomes text."""
+    if isinstance(value, dict):
+        return {key: with_digits(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(with_digits, value))
+    return value.digits if isinstance(value, LongNumber) else value
+
+
 def quote_long_numbers(text: bytes) -> bytes:
-    """Pydantic reads a Decimal through a float, so a number that no float holds becomes text."""
-
-    def number(digits: str) -> float | str:
-        with contextlib.suppress(ArithmeticError):  # an exponent past even a Decimal's
-            if Decimal(repr(float(digits))) == Decimal(digits):
-                return float(digits)
-        return digits
-
-    return to_json(json.loads(text, parse_float=number)) if _LONG_NUMBER.search(text) else text
+    return to_json(with_digits(parse_exactly(text))) if _LONG_NUMBER.search(text) else text
 
 
 def encode(

@@ -26,6 +26,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from .durations import PositiveSeconds, Seconds
 from .errors import ConfigError, InvalidInput, explain, show, suggest
 from .jobs import Every, JobSpec
+from .jsontext import number
 from .values import Label, Name, origin_of
 
 FILE = Path("longtasks.toml")
@@ -168,7 +169,7 @@ def _without_secrets(error: ErrorDetails) -> Mapping[str, Any]:
 
 def _read_file() -> dict[str, Any]:
     try:
-        values = tomllib.loads(FILE.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(FILE.read_text(encoding="utf-8-sig"), parse_float=number)
     except FileNotFoundError:
         return {}
     except UnicodeDecodeError:

@@ -121,6 +121,10 @@ class Signature:
         except ValidationError as error:
             raise self._refusal(error) from None
 
+    def with_digits(self, parsed: dict[str, Any]) -> dict[str, Any]:
+        """Arguments that were read as part of another document, ready to be written again."""
+        return jsontext.with_digits(parsed) if self._takes_decimals else parsed  # type: ignore[no-any-return]
+
     def _digits_kept(self, text: bytes) -> bytes:
         return jsontext.quote_long_numbers(text) if self._takes_decimals else text
 

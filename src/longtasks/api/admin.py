@@ -35,7 +35,7 @@ def add_routes(router: APIRouter, service: Service, answers: Answers, starts: St
             raise InvalidInput(f"{WEBHOOK} is not started by hand. Retry a failed delivery.")
         definition, wait = service.definition(body.name), wait_of(request)
         options = options_of(request, **body.model_dump(exclude={"name", "args"}), webhook=None)
-        arguments = jsontext.dump(body.args).encode()
+        arguments = jsontext.dump(definition.signature.with_digits(body.args)).encode()
         row = await starts.enqueue(definition, arguments, options, None, whole=True)
         return await answers.accepted(request, row, base_of(request), wait, admin=True)
 

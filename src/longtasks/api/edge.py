@@ -241,7 +241,8 @@ def route_class(service: Service) -> type[APIRoute]:
             async def with_body(request: Request) -> Response:
                 checked = _Checked(request.scope, request.receive)
                 try:
-                    checked.text, checked.value = await read_json(request, service)
+                    checked.text, _ = await read_json(request, service)
+                    checked.value = jsontext.parse_exactly(checked.text or b"{}")
                 except _REFUSALS as refusal:  # a stranger must hear 401 first
                     request.scope["longtasks.refusal"] = refusal
                 return await inner(checked)

@@ -88,7 +88,7 @@ async def read(
             if values := [value for value in values if value is not None]:
                 many = name in signature.lists and not isinstance(values[0], list)
                 fields[name] = values if many or len(values) > 1 else values[0]
-        yield fields
+        yield signature.with_digits(fields)
     finally:
         await form.close()
 
@@ -105,7 +105,7 @@ async def _json_parts(form: FormData, signature: Signature, settings: Settings) 
     }
     size = sum(part.size or 0 for part in parts.values())
     jsontext.check_size("The form's JSON", size, settings.max_args_size, "max_args_size")
-    return {name: jsontext.parse(await part.read()) for name, part in parts.items()}
+    return {name: jsontext.parse_exactly(await part.read()) for name, part in parts.items()}
 
 
 def value_of(signature: Signature, name: str, value: UploadFile | str) -> Any:
@@ -120,7 +120,7 @@ def value_of(signature: Signature, name: str, value: UploadFile | str) -> Any:
     ]:
         return value if value or any(not k.keys() & {"format", "enum"} for k in texts) else None
     try:
-        return jsontext.parse(value) if value else None
+        return jsontext.parse_exactly(value.encode(errors="surrogatepass")) if value else None
     except InvalidInput:
         return value
 

@@ -69,7 +69,10 @@ class Starts:
         """Opens a type to clients. `start` serves them all; this route only documents one."""
         check, signature = definition.options.expose, definition.signature
         role = f"The `expose` check of {definition.name}"
+        documented_already = definition.name in self._exposed  # its module has run twice
         self._exposed[definition.name] = None if check is True else Check(role, check)
+        if documented_already:
+            return
 
         def documented() -> None: ...
 

@@ -25,7 +25,7 @@ ArgsOption = Annotated[
 def parse(signature: Signature, pairs: list[str] | None, text: str | None) -> dict[str, Any]:
     """`text` is a JSON object, and the pairs override its members."""
     try:
-        values = {} if text is None else jsontext.parse(os.fsencode(text))
+        values = {} if text is None else jsontext.parse_exactly(os.fsencode(text))
     except InvalidInput as error:
         raise InvalidInput(f"--args: {error}") from None
     if not isinstance(values, dict):
@@ -36,7 +36,8 @@ def parse(signature: Signature, pairs: list[str] | None, text: str | None) -> di
         if not (name and equals):
             raise InvalidInput(f"{show(pair)} is not an argument. Write it as KEY=VALUE.")
         typed[name].append(value)
-    return values | {name: _value(signature, name, texts) for name, texts in typed.items()}
+    values |= {name: _value(signature, name, texts) for name, texts in typed.items()}
+    return signature.with_digits(values)
 
 
 def _value(signature: Signature, name: str, texts: list[str]) -> Any:
@@ -45,7 +46,7 @@ def _value(signature: Signature, name: str, texts: list[str]) -> Any:
     if name in signature.lists:
         if len(texts) == 1 and texts[0].startswith("["):
             with contextlib.suppress(InvalidInput):
-                return jsontext.parse(texts[0])
+                return jsontext.parse_exactly(os.fsencode(texts[0]))
         return values
     if len(values) > 1:
         raise InvalidInput(f"{show(name)} is given {len(values)} times. Give it once.")

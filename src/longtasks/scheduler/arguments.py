@@ -25,6 +25,7 @@ Stock = Mapping[str, list[Prepared]]  # by stored spec, so that an edited job fi
 
 def checked(args: dict[str, Any], signature: Signature, limit: int) -> dict[str, Any]:
     """As plain JSON values, which is how a job keeps them."""
+    args = signature.with_digits(args)
     given = encode(args, round_trip=True).encode()
     if count_secrets(ANY.dump_python(args, warnings=False)):
         raise InvalidInput(
