@@ -139,7 +139,8 @@ def alone(work, threads, coroutines, slice, seconds):
 
     def check():
         if time.monotonic() > end:
-            print(sum(count[0] for count in done) / (time.monotonic() - end + seconds), flush=True)
+            rate = sum(count[0] for count in done) / (time.monotonic() - end + seconds)
+            os.write(1, f"{rate}\n".encode())
             os._exit(0)
 
     async def main():

@@ -242,6 +242,7 @@ class Runtime:
             pump.cancel()
         self.worker.threads.close()
         self.worker.processes.close()
+        self.worker.keeper.close()
         await self.upkeep.leave()
 
     async def _linger(self) -> None:

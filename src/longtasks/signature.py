@@ -123,7 +123,7 @@ class Signature:
 
     def with_digits(self, parsed: dict[str, Any]) -> dict[str, Any]:
         """Arguments that were read as part of another document, ready to be written again."""
-        return jsontext.with_digits(parsed) if self._takes_decimals else parsed  # type: ignore[no-any-return]
+        return jsontext.with_digits(parsed) if self._takes_decimals else parsed
 
     def _digits_kept(self, text: bytes) -> bytes:
         return jsontext.quote_long_numbers(text) if self._takes_decimals else text

@@ -94,6 +94,7 @@ class Definition:
         }
         self.options = parse(TypeOptions, given, f"Task {given['name']}", ConfigError)
         self.name = self.options.name
+        self.label = f"Task {self.name}"
         self.signature = Signature(function, self.name)
         self.in_process = self.options.executor == "process"
         self.origin = Origin.here()

@@ -64,7 +64,7 @@ class Store:
         self._auto_migrate = settings.auto_migrate
         self._pumps: dict[str, list[Pump]] = {"task": [], "work": [], "job": []}
         self._opening: asyncio.Task[None] | None = None
-        self._background: list[asyncio.Task[None]] = []
+        self._background: set[asyncio.Task[None]] = set()
         self._desks: list[asyncio.Task[None]] = []
         self._listening = False
         writing, reading = self.database.link(), self.database.link()
@@ -76,6 +76,19 @@ class Store:
 
     def now(self) -> float:
         return self.database.now() + self.skew
+
+    @property
+    def served(self) -> int:
+        return self.writer.served + self.reader.served
+
+    @property
+    def in_demand(self) -> bool:
+        """Whether calls are waiting for the GIL or the database. Not during an outage."""
+        return (self.writer.in_demand or self.reader.in_demand) and not self.writer.failure
+
+    def on_demand(self, function: Callable[[], None] | None) -> None:
+        """It is called, on any thread, whenever `in_demand` may have changed."""
+        self.writer.on_demand = self.reader.on_demand = function
 
     def write(self, operation: Operation[P, T], *args: P.args, **_: P.kwargs) -> Reply[T]:
         """Answers once the operation is committed."""
@@ -118,8 +131,10 @@ class Store:
         if not self._listening:  # not sooner: a script that only enqueues has nothing to hear
             self._listening = True
             self.keep_running(lambda: self.database.listen(self._hear_others))
-        self._background.append(self.thread.spawn(function()))
-        return self._background[-1]
+        task = self.thread.spawn(function())
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        return task
 
     def _hear_others(self, news: Sequence[str]) -> None:
         if "ready" in news and self.writer.claimer:  # our own turns claim what they make ready

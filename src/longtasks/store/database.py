@@ -60,6 +60,7 @@ class Link(abc.ABC):
 
 
 class Database(abc.ABC):
+    url: str  # for another process to open it by
     label: str  # the URL without its password
     postgres: bool
 

@@ -125,7 +125,7 @@ class Postgres(Database):
     postgres = True
 
     def __init__(self, url: str, lease: float) -> None:
-        self._url = PostgresUrl(url)
+        self.url, self._url = url, PostgresUrl(url)
         self.label = self._url.label
         self.sender = secrets.token_hex(4)
         self.pooled: bool | None = None

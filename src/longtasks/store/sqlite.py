@@ -146,6 +146,8 @@ class Sqlite(Database):
         if sqlite3.sqlite_version_info < (3, 35):
             raise ConfigError(f"SQLite {sqlite3.sqlite_version} is too old. Install 3.35 or later.")
         self.path = Path(url.database or "").expanduser().resolve()
+        # The absolute path outlasts a change of directory. The URL escapes its % and ?.
+        self.url = sqlalchemy.URL.create("sqlite", database=str(self.path)).render_as_string()
         self.label = f"sqlite:///{self.path}"
         self._alive: dict[str, FileLock] = {}
 

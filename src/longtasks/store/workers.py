@@ -41,6 +41,12 @@ async def beat(turn: Turn, worker: str, lease: float, stopping: bool) -> bool:
     return bool(await turn.rows(_BEAT, id=worker, now=turn.now, until=until, stopping=stopping))
 
 
+async def renew(turn: Turn, worker: str, lease: float) -> None:
+    """For a worker that is alive, but cannot run its own heartbeat."""
+    sql = "UPDATE longtasks_workers SET expires_at = :until WHERE id = :id"
+    await turn.rows(sql, id=worker, until=turn.now + lease)
+
+
 async def everyone(turn: Turn) -> list[WorkerRow]:
     rows = await turn.rows(f"SELECT {_COLUMNS} FROM longtasks_workers ORDER BY id")
     return list(map(WorkerRow._make, rows))

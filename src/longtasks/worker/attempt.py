@@ -95,6 +95,7 @@ class Attempt(AttemptState):
     def _cancel_on_stop(self) -> None:
         task = asyncio.current_task()
         assert task
+        task.set_name(self.definition.label)
         self._interrupt = lambda: task.get_loop().call_soon_threadsafe(self._cancel, task)
         self.check()
 

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import inspect
 import logging
+import threading
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -39,6 +40,7 @@ class Host:
         self._service = service
         self.app = app
         self.mailbox = Mailbox(asyncio.get_running_loop())
+        self.thread = threading.get_ident()
         self._tasks: set[asyncio.Task[None]] = set()
         self.hooks_pending: set[object] = set()
 

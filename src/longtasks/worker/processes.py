@@ -12,13 +12,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import IO, Any
 
-import sqlalchemy
 from pydantic import SecretStr
 
 from ..errors import Unavailable
 from ..settings import Settings
 from ..store import Store
-from ..store.sqlite import Sqlite
 from ..system import ProcessTree
 from ..tasktypes import Definition
 from .outcomes import Outcome
@@ -38,11 +36,7 @@ class Processes:
     @functools.cached_property
     def _keywords(self) -> dict[str, Any]:
         keywords = self._settings.model_dump(exclude={"jobs"}, warnings=False)
-        if isinstance(database := self._store.database, Sqlite):
-            # The absolute path outlasts a change of directory. The URL escapes its % and ?.
-            url = sqlalchemy.URL.create("sqlite", database=str(database.path))
-            keywords["database_url"] = url.render_as_string()
-        return keywords
+        return keywords | {"database_url": self._store.database.url}
 
     def take(self) -> ProcessTree:
         with contextlib.suppress(IndexError):

@@ -40,6 +40,12 @@ class Upkeep:
 
     async def beat(self) -> None:
         """Joins, or renews the lease. A worker that finds itself judged dead starts afresh."""
+        try:
+            await self._beat()
+        finally:
+            self._worker.keeper.beat(self._worker.id)
+
+    async def _beat(self) -> None:
         worker, store = self._worker, self._store
         if self._joined and not await store.write(
             workers.beat, worker.id, self._lease, self.stopping

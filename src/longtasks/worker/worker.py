@@ -16,7 +16,9 @@ from ..values import WEBHOOK, Claim
 from .admission import Admission, is_gated
 from .attempt import Attempt
 from .host import Host
+from .lease import Keeper
 from .processes import Processes
+from .sharing import Sharing
 from .slots import Slots
 from .threads import Threads
 
@@ -32,6 +34,8 @@ class Worker:
         self.threads = Threads()
         self.processes = Processes(self.settings, self.store)
         self.attempts: set[Attempt] = set()  # until their endings are stored
+        self.sharing = Sharing(self.store, host, lambda: set(self.attempts))
+        self.keeper = Keeper(self.store.database.url, self.settings.lease)
         self.ended = 0
         self.claiming = False
         self.outlook = claim.Outlook(False, False, False, None)
@@ -123,6 +127,9 @@ class Worker:
         def start() -> None:
             for row in finished:
                 self.host.task_finished(row, self.variables.copy())
+            if claims and not self.store.stepped:
+                self.keeper.start(self.id)
+                self.sharing.begin()
             for attempt in [Attempt(self, claimed) for claimed in claims]:
                 self.attempts.add(attempt)
                 attempt.start()

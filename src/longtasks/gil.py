@@ -1,0 +1,36 @@
+"""Python's switch interval, which decides how long a thread waits for a GIL that another holds.
+
+A waiting thread asks for the GIL only after a whole interval in which nobody let go of it. At the
+default of 5 ms, a store call that needs the GIL 75 times takes 375 ms beside one computing thread.
+Beside a thread that lets go for an instant every millisecond, it never asks at all.
+"""
+
+import sys
+
+from .system import at_fork
+
+# In microseconds. Ours are odd numbers, so that an interval that the host has set is told apart.
+DEFAULT = 5000
+SHORT = 499  # while tasks run
+URGENT = 19  # while the store has calls waiting as well; several computing threads lose a third
+
+_wishes: dict[object, int] = {}
+
+
+def wish(who: object, interval: int) -> None:
+    """The shortest interval that anyone wishes for applies, unless the host has set its own."""
+    if interval == DEFAULT:
+        _wishes.pop(who, None)
+    else:
+        _wishes[who] = interval
+    if round(sys.getswitchinterval() * 1e6) in (DEFAULT, SHORT, URGENT):
+        # Python cuts the value to whole microseconds.
+        sys.setswitchinterval((min(_wishes.copy().values(), default=DEFAULT) + 0.1) / 1e6)
+
+
+def _forget() -> None:
+    _wishes.clear()
+    wish(None, DEFAULT)
+
+
+at_fork(before=lambda: None, in_child=_forget)

@@ -1,0 +1,57 @@
+"""Naming, once, a coroutine that keeps the application's loop to itself."""
+
+import asyncio
+import logging
+import sys
+import sysconfig
+import time
+import traceback
+from pathlib import Path
+
+from .host import Host
+
+log = logging.getLogger("longtasks.worker")
+
+BLOCKED_AFTER = 0.5  # seconds
+_LIBRARIES = (
+    *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib")),
+    str(Path(__file__).parents[1]),
+)
+
+
+class Watchdog:
+    """Runs on the store's loop."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._answered = True
+        self._holder: asyncio.Task[object] | None = None
+        self._since = 0.0
+        self._named: set[str] = set()
+
+    def look(self) -> None:
+        # A loop with much to do is late too. A blocked one stays in one asyncio task all the while.
+        holder = asyncio.current_task(self._host.mailbox.loop)
+        if self._answered or holder is not self._holder:
+            self._holder, self._since = holder, time.monotonic()
+        elif holder and time.monotonic() - self._since >= BLOCKED_AFTER:
+            self._name(holder)
+        if self._answered:
+            self._answered = False
+            self._host.mailbox.post(setattr, self, "_answered", True)
+
+    def _name(self, holder: asyncio.Task[object]) -> None:
+        stack = list(traceback.walk_stack(sys._current_frames()[self._host.thread]))
+        own = (entry for entry in stack if not entry[0].f_code.co_filename.startswith(_LIBRARIES))
+        frame, line = next(own, stack[0])
+        culprit = holder.get_name()
+        if not culprit.startswith("Task "):  # as an attempt names its own
+            culprit = f"The coroutine {frame.f_code.co_qualname}"
+        if culprit not in self._named and not self._answered:
+            self._named.add(culprit)
+            log.warning(
+                "%s has blocked the event loop for over %g s, at %s:%d in %s. No request is "
+                "answered meanwhile. Make it a plain `def`, which runs in a thread, or move the "
+                "slow call into `await asyncio.to_thread(...)`.",
+                *(culprit, BLOCKED_AFTER, frame.f_code.co_filename, line, frame.f_code.co_name),
+            )
