@@ -1,6 +1,7 @@
 import contextlib
 import os
 import secrets
+import signal
 
 import httpx
 import psycopg
@@ -12,6 +13,10 @@ from longtasks import LongTasks
 
 from .support import postgres
 from .support.processes import ADMIN_TOKEN, Launcher
+
+
+# A shell ignores SIGINT for a job in the background, and our processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def missing(reason):

@@ -10,7 +10,15 @@ from uuid import UUID, uuid4
 import pytest
 import sqlalchemy
 import sqlmodel
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    PlainSerializer,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
 from longtasks import Context, InvalidInput, Retry, TaskFailed
 from longtasks.testing import context, isolated
@@ -277,3 +285,33 @@ async def test_a_long_decimal_keeps_its_digits_however_it_comes_in(make_tasks):
         await post("/jobs", '"name": "posted", "task": "pay"')
         handles += [await tasks.jobs.run(name) for name in ("filed", "posted")]
         assert [await handle.result() for handle in handles] == [Decimal(digits)] * 3
+
+
+@sqlite_only
+async def test_a_ready_model_is_changed_neither_by_its_validator_nor_its_serializer(tasks):
+    class Payment(BaseModel):
+        amount: Annotated[Decimal, PlainSerializer(float, when_used="json")]
+
+        @model_validator(mode="after")
+        def add_fee(self):
+            self.amount += 1
+            return self
+
+    @tasks.task
+    async def echo(payment: Payment) -> Payment:
+        return payment
+
+    sent = Payment(amount="12345678901234567.10")
+    async with tasks:
+        result = await (await echo.enqueue(sent)).result()
+    assert result.amount == sent.amount == Decimal("12345678901234568.10")
+
+
+@sqlite_only
+async def test_a_mask_inside_a_jobs_argument_is_refused(tasks):
+    @tasks.task
+    async def sync(keys: dict[str, SecretStr]) -> None: ...
+
+    await tasks.jobs.save("sync", task=sync, args={"keys": {"a": "real"}})
+    with pytest.raises(InvalidInput, match="keys: it holds a mask"):
+        await tasks.jobs.save("sync", args={"keys": {"a": "**********", "b": "new"}})

@@ -5,6 +5,7 @@ import contextlib
 import gc
 import uuid
 from datetime import UTC, datetime
+from typing import Literal
 
 import pytest
 from pydantic import BaseModel, Field
@@ -36,6 +37,18 @@ class NotedOrder(Order):
     note: str = ""
 
 
+class Retried(BaseModel):
+    number: int
+    tries: int = 3
+
+
+class RetriedMore(Retried):
+    tries: int = 5
+
+
+async def thrice(order: Retried): ...
+async def five_times(order: RetriedMore): ...
+async def free(order: int, fee: float = 0): ...
 async def plain(order: int): ...
 async def required(order: int, currency: str): ...
 async def in_euros(order: int, currency: str = "EUR"): ...
@@ -61,6 +74,8 @@ DEPLOYS = {  # the function and the call, before and after
         *(with_file, SEVEN | {"receipt": b"paid"}),
         *(with_file_in_euros, SEVEN | {"receipt": b"paid"}),
     ),
+    "changed in a model": (thrice, {"order": {"number": 7}}, five_times, {"order": {"number": 7}}),
+    "a default of another type": (free, SEVEN, free, SEVEN | {"fee": 0}),
     "in a model": (modeled, {"order": {"number": 7}}, noted, {"order": {"number": 7}}),
 }
 
@@ -366,3 +381,42 @@ async def test_a_session_that_ends_undecided_names_the_task_that_it_drops(
     gc.collect()
     warned = f"Task plain {handle.id} will not run" in caplog.text
     assert warned == (end in ("close", "forget"))
+
+
+@pytest.mark.parametrize("skips_by", ["checkpoint", "own records"])
+async def test_a_parent_that_skips_ahead_loses_no_child_that_only_an_id_tells_apart(
+    tasks, skips_by
+):
+    paid = []
+
+    @tasks.task
+    async def charge(order: Order) -> None:
+        paid.append(order.id)
+
+    @tasks.task(retries=1, retry_delay=0)
+    async def bill(ctx: Context, orders: list[Order]) -> None:
+        for number in range(len(paid), 3):
+            order = Order(number=1) if skips_by == "checkpoint" else orders[number]
+            await (await charge.options(parent=ctx).enqueue(order)).result()
+            if skips_by == "checkpoint":
+                await ctx.checkpoint(number + 1)
+            if (ctx.attempt, number) == (1, 1):
+                raise OSError
+
+    async with tasks:
+        await (await bill.enqueue([Order(number=1) for _ in range(3)])).result()
+    assert len(set(paid)) == len(paid) == 3
+
+
+@sqlite_only
+async def test_models_of_one_union_differ_even_with_only_defaults(tasks):
+    class Cat(BaseModel):
+        kind: Literal["cat"] = "cat"
+
+    class Dog(BaseModel):
+        kind: Literal["dog"] = "dog"
+
+    @tasks.task(unique=True)
+    async def feed(pet: Cat | Dog) -> None: ...
+
+    assert len({(await feed.enqueue(pet)).id for pet in (Cat(), Dog(), Dog())}) == 2

@@ -46,7 +46,8 @@ class Codec:
     @cached_property
     def checker(self) -> SchemaValidator:
         """For values that come from outside."""
-        return schemas.validator(self._schema, schemas.failing_fast, schemas.typed_tables)
+        changes = schemas.failing_fast, schemas.instances_kept, schemas.typed_tables
+        return schemas.validator(self._schema, *changes)
 
     def encode(self, value: Any) -> str:
         """Text from which `decode` gives the checked value back, as far as its type allows."""

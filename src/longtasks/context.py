@@ -58,6 +58,27 @@ class AttemptState:
         """By type, the children of earlier attempts that this one has yet to start again."""
         return {}
 
+    def knows(self, value: object) -> bool:
+        """Whether a generated id or time tells this attempt's children apart.
+
+        One from the task's own arguments is the same in every attempt. After a checkpoint, a child
+        that only looks like an earlier one is the next piece of work.
+        """
+        return bool(self.claim.saved) or jsontext.digest(value) in self._given
+
+    @cached_property
+    def _given(self) -> set[str]:
+        values = [jsontext.parse(jsontext.shown(self.claim.args))]
+        for value in values:
+            values += (
+                value.values()
+                if isinstance(value, dict)
+                else value
+                if isinstance(value, list)
+                else ()
+            )
+        return {jsontext.digest(value) for value in values if not isinstance(value, (dict, list))}
+
     def check(self) -> None:
         if self.reason:
             raise Stopped(self.reason)

@@ -160,10 +160,11 @@ class Drafter:
     ) -> None:
         signature, options = self._definition.signature, self._options
         if self._definition.options.unique and not self._anonymous:
-            exact = identity.of_start(signature, values, given, uploads, exact=True)
+            exact = identity.of_start(signature, values, given, uploads, identity.all_known)
             task.unique_key = unique_key(task.name, task.owner, exact)
         if self.parent or options.key:
-            task.fingerprint = identity.of_start(signature, values, given, uploads, exact=False)
+            known = self.parent.knows if self.parent and not options.key else identity.none_known
+            task.fingerprint = identity.of_start(signature, values, given, uploads, known)
         if self.parent:
             task.parent, task.parent_attempt = self.parent.claim.id, self.parent.claim.attempt
         if options.key:

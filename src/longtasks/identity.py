@@ -2,8 +2,9 @@
 
 import dataclasses
 import hashlib
+from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -13,22 +14,24 @@ from .errors import InvalidInput
 from .files import File, Shelf
 from .signature import Signature
 
-# Given a model or dataclass and one of its fields: whether the field's factory made the value.
-Generated = Callable[[object, str], bool]
+# Whether the caller may know a value that a default factory made, so that it tells starts apart.
+Known = Callable[[object], bool]
 
 
-def _never(holder: object, name: str) -> bool:
-    return False
-
-
-def _always(holder: object, name: str) -> bool:
+def all_known(value: object) -> bool:
     return True
 
 
-def _unset(holder: object, name: str) -> bool:
-    # A row that was loaded from a table has none of its fields marked as set.
-    is_model = isinstance(holder, BaseModel) and not hasattr(holder, "__table__")
-    return is_model and name not in holder.model_fields_set  # type: ignore[attr-defined]
+def none_known(value: object) -> bool:
+    return False
+
+
+class _Reading(NamedTuple):
+    """Which of a model's fields are left out, as not chosen by the caller."""
+
+    known: Known
+    unset_count: bool = False  # a field that was left to an earlier default counts
+    all_unset: bool = False  # every field that has a factory is taken for left to it
 
 
 def files_in(value: Any) -> list[File]:
@@ -40,25 +43,23 @@ def of_start(
     values: dict[str, Any],
     given: Mapping[str, Any] | bytes,
     uploads: Mapping[str, str],
-    *,
-    exact: bool,
+    known: Known,
 ) -> str:
     """`values` are `given` after validation, and `uploads` has the digests of their files.
 
-    An id or a time that a default factory made is new in every call, so it is left out. With
-    `exact`, one that the caller's own object already held counts: the caller may have used it.
+    An id or a time that a default factory made is new in every call, so it is left out, unless the
+    caller's own object held it already and it is `known`.
     """
-    generated = _never if exact else _unset
-    tree = _tree(signature, values, generated)
+    tree = _tree(signature, values, _Reading(known))
     if signature.makes_defaults:
-        tree = jsontext.steady(tree, _tree(signature, signature.validate(given), generated))
+        tree = jsontext.steady(tree, _tree(signature, signature.validate(given), _Reading(known)))
     return _digest(signature, tree, values, uploads)
 
 
 async def of_stored(signature: Signature, args: str, shelf: Shelf) -> set[str]:
     """The fingerprints that a stored task's start would have under today's signature.
 
-    Stored arguments do not say which values a factory made, so there is one for each reading.
+    Stored arguments do not always say what their caller chose, so there is one for each reading.
     """
     try:
         values = signature.decode(args, shelf)
@@ -71,10 +72,13 @@ async def of_stored(signature: Signature, args: str, shelf: Shelf) -> set[str]:
             async for chunk in file.chunks():
                 content.update(chunk)
             uploads[file.id] = content.hexdigest()
-    return {
-        _digest(signature, _tree(signature, values, generated), values, uploads)
-        for generated in (_unset, _always)
-    }
+    readings = [
+        _Reading(none_known),
+        _Reading(all_known),
+        _Reading(all_known, unset_count=True),
+        _Reading(none_known, all_unset=True),
+    ]
+    return {_digest(signature, _tree(signature, values, r), values, uploads) for r in readings}
 
 
 def of_signature(signature: Signature) -> str:
@@ -83,7 +87,7 @@ def of_signature(signature: Signature) -> str:
         (list(map(str, node)), str(node.get("type")), repr(node.get("default")))
         for node in schemas.nodes(signature.codec.adapter.core_schema)
     ]
-    defaults = [repr(_default(parameter.default)) for parameter in signature.parameters.values()]
+    defaults = [repr(parameter.default) for parameter in signature.parameters.values()]
     return jsontext.digest(parts, defaults)
 
 
@@ -98,41 +102,46 @@ def _digest(
     return jsontext.digest(tree | contents)
 
 
-def _default(declared: Any) -> Any:
-    return declared.default if isinstance(declared, FieldInfo) else declared
-
-
-def _tree(signature: Signature, values: dict[str, Any], generated: Generated) -> dict[str, Any]:
+def _tree(signature: Signature, values: dict[str, Any], reading: _Reading) -> dict[str, Any]:
     """The arguments as plain values. Defaults are left out, so a new one changes nothing."""
     tree = {}
     for name, plain in signature.codec.python(values).items():
         value, declared = values[name], signature.parameters[name].default
-        default = _default(declared)
-        if type(value) is type(default) and (value == default) is True:
+        if _is_default(value, declared.default if isinstance(declared, FieldInfo) else declared):
             continue
-        if _is_generated(declared, value) and generated(values, name):
+        if reading.all_unset and _has_factory(declared) and not _is_container(value):
             plain = None
-        elif signature.makes_defaults or signature.codec.omits_fields:
-            plain = _adjusted(value, plain, generated)
+        elif signature.has_models:
+            plain = _chosen(value, plain, reading, named=signature.has_unions)
         tree[name] = plain
     return tree
 
 
-def _adjusted(value: Any, plain: Any, generated: Generated) -> Any:
-    """`plain` is Pydantic's dump of `value`. This blanks generated fields, and adds hidden ones."""
+def _chosen(value: Any, plain: Any, reading: _Reading, *, named: bool) -> Any:
+    """`plain` is Pydantic's dump of `value`. This takes out defaults, and adds hidden fields.
+
+    `named` adds the models' names: without their defaults, two in one union could look the same.
+    """
     if isinstance(plain, dict) and (fields := _fields(value)):
         for name, field in fields.items():
-            if name in plain or getattr(field, "exclude", False):
-                item = getattr(value, name)
-                made = _is_generated(field, item) and generated(value, name)
-                plain[name] = None if made else _adjusted(item, plain.get(name, item), generated)
-    elif isinstance(value, dict) and isinstance(plain, dict) and len(value) == len(plain):
+            if name not in plain and not getattr(field, "exclude", False):
+                continue
+            item, dumped = getattr(value, name), plain.pop(name, getattr(value, name))
+            # A container is never taken for unset: the caller may have filled it in place.
+            unset = name not in getattr(value, "model_fields_set", fields)
+            if _is_container(item) or not _has_factory(field):
+                left_out = unset and not (reading.unset_count or _is_container(item))
+                if not (left_out or _is_default(item, field.default)):
+                    plain[name] = _chosen(item, dumped, reading, named=named)
+            else:
+                made = (unset or reading.all_unset) and not reading.known(item)
+                plain[name] = None if made else dumped
+        return [type(value).__name__, plain] if named else plain
+    if isinstance(value, dict) and isinstance(plain, dict) and len(value) == len(plain):
         pairs = zip(value.values(), plain.items(), strict=True)
-        return {key: _adjusted(item, dumped, generated) for item, (key, dumped) in pairs}
-    elif (
-        isinstance(value, (list, tuple)) and type(plain) is type(value) and len(value) == len(plain)
-    ):
-        return [_adjusted(*pair, generated) for pair in zip(value, plain, strict=True)]
+        return {key: _chosen(item, dumped, reading, named=named) for item, (key, dumped) in pairs}
+    if isinstance(value, (list, tuple)) and type(plain) is type(value) and len(value) == len(plain):
+        return [_chosen(a, b, reading, named=named) for a, b in zip(value, plain, strict=True)]
     return plain
 
 
@@ -144,8 +153,13 @@ def _fields(value: object) -> Mapping[str, Any]:
     return {}
 
 
-def _is_generated(field: object, value: object) -> bool:
-    """A container is never taken for generated: the caller may have filled it in place."""
-    factory = getattr(field, "default_factory", None)
-    is_container = isinstance(value, (list, dict, set, bytearray)) or _fields(value)
-    return callable(factory) and not is_container
+def _is_default(value: object, default: object) -> bool:
+    return isinstance(value, bool) == isinstance(default, bool) and (value == default) is True
+
+
+def _has_factory(field: object) -> bool:
+    return callable(getattr(field, "default_factory", None))
+
+
+def _is_container(value: object) -> bool:
+    return isinstance(value, (list, dict, set, bytearray, deque)) or bool(_fields(value))

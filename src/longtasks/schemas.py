@@ -7,6 +7,7 @@ from typing import Any, cast
 from pydantic import BaseModel, Secret, SecretStr, TypeAdapter
 from pydantic_core import SchemaSerializer, SchemaValidator, core_schema
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm.attributes import instance_state
 
 from . import jsontext
 
@@ -61,6 +62,41 @@ def serializer(schema: Any, *changes: Callable[[Node], Node]) -> SchemaSerialize
 def failing_fast(node: Node) -> Node:
     """Stops at a collection's first bad item: the errors of a 1 MB list could take 2 GB."""
     return node | {"fail_fast": True} if node["type"] in _COLLECTIONS else node
+
+
+def instances_kept(node: Node) -> Node:
+    """Pydantic runs a model's own validators on a ready instance again. They get a copy of it."""
+    if node["type"] not in _VALIDATORS or not _is_the_hosts(node["function"]["function"]):
+        return node
+    inner = node
+    while inner["type"] in (*_VALIDATORS, "json-or-python"):
+        inner = inner.get("schema") or inner["json_schema"]
+    name = getattr(node["function"]["function"], "__name__", "")
+    if (
+        inner["type"] != "model"
+        or name not in inner["cls"].__pydantic_decorators__.model_validators
+    ):
+        return node
+
+    def check(value: Any, handler: Callable[[Any], Any]) -> Any:
+        if not isinstance(value, inner["cls"]) or is_table(inner):
+            return handler(value)
+        handler(_copied(value))
+        return value
+
+    python = core_schema.no_info_wrap_validator_function(check, node)
+    return cast(Node, core_schema.json_or_python_schema(node, python))
+
+
+def _copied(value: Any) -> Any:
+    """Not `deepcopy`: a field may hold what cannot be copied, such as a file or a connection."""
+    if isinstance(value, BaseModel) and not value.model_config.get("table"):
+        copy = value.model_copy()
+        vars(copy).update(_copied(vars(value)))
+        return copy
+    if type(value) is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    return type(value)(map(_copied, value)) if type(value) in (list, set) else value
 
 
 def sets_as_lists(node: Node) -> Node:
@@ -118,7 +154,7 @@ def typed_tables(node: Node) -> Node:
                 "session.refresh() on it first"
             ) from None
         typed: BaseModel = _row_types(table).validate_python(fields, by_name=True, by_alias=False)
-        if row.model_fields_set:  # it is empty for a row that was loaded
+        if not instance_state(row).has_identity:  # in a row that is stored, every field is set
             typed.model_fields_set.intersection_update(row.model_fields_set)
         return typed
 
@@ -162,7 +198,7 @@ def unhooked(node: Node) -> Node:
             node = inner | {key: node[key] for key in node.keys() & {"serialization"}}
     node = {k: v for k, v in node.items() if not k.startswith("serialization_exclude")}
     writer = node.get("serialization", {}).get("function")
-    if writer and _is_the_hosts(writer) and node["type"] not in _OPAQUE:
+    if writer and (_is_the_hosts(writer) or writer in (float, int)) and node["type"] not in _OPAQUE:
         del node["serialization"]
     if node["type"] == "default" and node.get("default", ...) is None:  # as in `name: str = None`
         node["schema"] = core_schema.nullable_schema(node["schema"])

@@ -75,6 +75,8 @@ class Signature:
                 "it a parameter of its own: File, File | None or list[File]."
             )
         self.makes_defaults = codec.has(lambda node: node.get("default_factory"))
+        self.has_models = codec.has(lambda node: node.get("type") in ("model", "dataclass"))
+        self.has_unions = codec.has(lambda node: node.get("type") in ("union", "tagged-union"))
         self._takes_decimals = codec.has(lambda node: node.get("type") == "decimal")
         self._may_leave_unset = codec.has(
             lambda node: node.get("type") == "model-field" and node["schema"]["type"] == "default"

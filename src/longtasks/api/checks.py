@@ -34,6 +34,8 @@ def _mistake_in(value: object) -> str | None:
         return "Await it, and return the answer."
     if isinstance(value, BaseException):
         return "Raise it instead."
+    if type(value) is tuple and value and (value[0] is False or value[0] is None):
+        return "Return the answer alone. To give a reason, raise an HTTPException."
     if isinstance(value, Response):
         return "To refuse or redirect, raise an HTTPException instead."
     if inspect.isroutine(value) or isinstance(value, _NOT_YET_A_VALUE):

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from ..errors import InvalidInput
 from ..jobs import JobSpec
-from ..jsontext import ANY, GIVEN, check_size, count_secrets, dump, encode, size
+from ..jsontext import ANY, GIVEN, MASK, check_size, count_secrets, dump, encode, size
 from ..signature import Signature
 from ..tasktypes import Definition
 
@@ -32,6 +32,12 @@ def checked(args: dict[str, Any], signature: Signature, limit: int) -> dict[str,
             "A job keeps its arguments as plain JSON. Read a secret in the task, or pass its "
             "text to a parameter that is typed as a secret."
         )
+    for name in signature.secrets & args.keys():
+        if MASK in encode(args[name]):
+            raise InvalidInput(
+                f"{name}: it holds a mask, which would replace the secret. Send the secret "
+                "itself, or leave the whole argument as it was shown."
+            )
     stored = signature.encode(signature.validate(given), given)
     check_size("Its size", size(stored), limit, "max_args_size")
     plain: dict[str, Any] = json.loads(given)
