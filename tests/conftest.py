@@ -14,7 +14,6 @@ from longtasks import LongTasks
 from .support import postgres
 from .support.processes import ADMIN_TOKEN, Launcher
 
-
 # A shell ignores SIGINT for a job in the background, and our processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -11,8 +11,9 @@ from .system import at_fork
 
 # In microseconds. Ours are odd numbers, so that an interval that the host has set is told apart.
 DEFAULT = 5000
-SHORT = 499  # while tasks run
-URGENT = 19  # while the store has calls waiting as well; several computing threads lose a third
+MODERATE = 499
+SHORT = 149  # 32 computing threads lose a sixth of their speed
+SHORTEST = 19  # gets past a thread that makes a system call every 0.1 ms; 32 threads lose a third
 
 _wishes: dict[object, int] = {}
 
@@ -23,7 +24,7 @@ def wish(who: object, interval: int) -> None:
         _wishes.pop(who, None)
     else:
         _wishes[who] = interval
-    if round(sys.getswitchinterval() * 1e6) in (DEFAULT, SHORT, URGENT):
+    if round(sys.getswitchinterval() * 1e6) in (DEFAULT, MODERATE, SHORT, SHORTEST):
         # Python cuts the value to whole microseconds.
         sys.setswitchinterval((min(_wishes.copy().values(), default=DEFAULT) + 0.1) / 1e6)
 

@@ -41,7 +41,7 @@ class Handle(Generic[R]):
 
     async def cancel(self) -> Task:
         """Safe to repeat. A running task shows `cancel_requested` until its code has stopped."""
-        return as_task(await self._service.cancel(self.id))
+        return as_task(await self._service.cancel(await self._service.get(self.id, whole=True)))
 
     async def result(self, timeout: Duration | None = None) -> R:
         """Waits for the result. Raises `TaskFailed`, `TaskCanceled` or `TimeoutError`."""

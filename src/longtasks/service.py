@@ -254,11 +254,10 @@ class Service:
         rows = await self.read(reads.page, match, cursor, limit + 1)
         return rows[:limit], rows[limit - 1].id if len(rows) > limit else None
 
-    async def cancel(self, task_id: str) -> TaskRow:
-        row = await self.get(task_id, whole=True)
+    async def cancel(self, row: TaskRow) -> TaskRow:
         if row.finished:
             return row
-        return (await self.write(control.cancel_one, task_id))._replace(args=row.args)
+        return (await self.write(control.cancel_one, row.id))._replace(args=row.args)
 
     async def retry(self, task_id: str) -> TaskRow:
         row = await self.get(task_id)

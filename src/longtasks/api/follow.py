@@ -118,8 +118,8 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
     @router.post("/tasks/{id}/cancel", response_model=Task)
     async def cancel_task(request: Request, id: str) -> Response:
         """Safe to repeat. A running task shows `cancel_requested` until its code has stopped."""
-        _, caller = await auth.task(request, by_link=False)
-        return answers.task(await service.cancel(id), base_of(request), admin=caller.admin)
+        row, caller = await auth.task(request, by_link=False)
+        return answers.task(await service.cancel(row), base_of(request), admin=caller.admin)
 
     @router.post("/tasks/{id}/link")
     async def link_task(request: Request, id: str) -> Links:

@@ -56,7 +56,7 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         self.database = choose_database(settings)
-        self.opened = False
+        self.opened = self.closing = False
         self.skew = 0.0
         self.stepped = False  # whether the test kit moves the clock, with `skew`
         self.secret = ""
@@ -85,10 +85,6 @@ class Store:
     def in_demand(self) -> bool:
         """Whether calls are waiting for the GIL or the database. Not during an outage."""
         return (self.writer.in_demand or self.reader.in_demand) and not self.writer.failure
-
-    def on_demand(self, function: Callable[[], None] | None) -> None:
-        """It is called, on any thread, whenever `in_demand` may have changed."""
-        self.writer.on_demand = self.reader.on_demand = function
 
     def write(self, operation: Operation[P, T], *args: P.args, **_: P.kwargs) -> Reply[T]:
         """Answers once the operation is committed."""
@@ -122,7 +118,7 @@ class Store:
 
     def pump(self, news: str, step: Callable[[], Awaitable[None]], *, rest: float) -> Pump:
         """A pump that commits with this news nudge, whichever process made them."""
-        pump = Pump(step, POLL, rest)
+        pump = Pump(step, POLL, rest, 4 * POLL)
         self._pumps[news].append(pump)
         return pump
 
@@ -174,7 +170,7 @@ class Store:
         self.thread.stop()
 
     async def _close(self) -> None:
-        self.writer.claimer = None
+        self.closing, self.writer.claimer = True, None
         for task in self._background:
             task.cancel()
         self.watcher.release(Closed())

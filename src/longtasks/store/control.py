@@ -22,6 +22,7 @@ async def cancel(turn: Turn, ids: list[str]) -> int:
             for task_id, attempt, status, _, _ in level
             if status != "running"
         ]
+        turn.canceled.update((row[0], row[1]) for row in level if row[2] == "running")
         # A start that joined a twin which is about to stop would be lost.
         await keys.drop_unique(turn, [row[0] for row in level if row[4]])
         turn.news.update(("task", "work"))

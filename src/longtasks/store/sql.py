@@ -106,6 +106,7 @@ class Turn:
         self.news: set[str] = set()
         self.freed: list[str] = []  # lanes that have lost a task
         self.finished: list[str] = []
+        self.canceled: set[tuple[str, int]] = set()  # attempts that must stop
         self.operation: object = None  # the one that ran last, and so the likely cause of a failure
         self._locks: set[int] = set()
 

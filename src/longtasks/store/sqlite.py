@@ -221,12 +221,14 @@ class Sqlite(Database):
         with contextlib.closing(sqlite3.connect(self.path, timeout=0)) as connection:
             seen = None
             while True:
+                began = time.monotonic()
                 with contextlib.suppress(sqlite3.Error):
                     version = connection.execute("PRAGMA data_version").fetchone()
                     if version != seen:
                         seen = version
                         hear(("task", "work", "job"))
-                await asyncio.sleep(0.008)
+                # Longer after a wait for the GIL, which callers need more than this does.
+                await asyncio.sleep(min(0.008 + 20 * (time.monotonic() - began), 0.2))
 
     def mark_alive(self, worker: str) -> None:
         self._alive[worker] = FileLock(self.locks / worker)

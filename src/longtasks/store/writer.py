@@ -87,24 +87,17 @@ class _Desk:
         self._rung = self._closed = False
         self.served = 0
         self.in_demand = False
-        self.on_demand: Callable[[], None] | None = None
 
     def submit(self, call: Call) -> None:
         self._waiting.append(call)
         if self._closed:
             self._refuse(self._take())
         elif not self._rung:
-            self._rung = True
-            self._set_demand(True)
+            self._rung = self.in_demand = True
             self._thread.post(self.wake)
 
     def wake(self) -> None:
         self._awake.set()
-
-    def _set_demand(self, in_demand: bool) -> None:
-        self.in_demand = in_demand
-        if on_demand := self.on_demand:
-            on_demand()
 
     def _take(self) -> list[Call]:
         self._awake.clear()
@@ -118,12 +111,12 @@ class _Desk:
     async def run(self) -> None:
         while not self._closed:
             await self._awake.wait()
-            self._set_demand(True)
+            self.in_demand = True
             try:
                 await self._serve()
             except Exception:  # or every later call would hang
                 log.exception("Internal error in the store.")
-            self._set_demand(bool(self._waiting))
+            self.in_demand = bool(self._waiting)
         self._refuse(self._take())
 
     def close(self) -> None:

@@ -1,19 +1,20 @@
 """Keeping the store prompt while tasks compute, by seeing that it gets the GIL."""
 
 import asyncio
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from .. import gil
 from ..store import Store
 from .host import Host
 from .watchdog import Watchdog
 
-_TICK = 0.1  # seconds between looks from the store's thread
+_TICK = 0.1  # seconds between looks at the process
 _FLOWING = 500  # calls a second; a store that serves more is not short of the GIL
-_LOOK = 0.05  # seconds between looks at how busy the application's loop is
-_SLICE = 0.001  # seconds for which a busy loop runs, and then at most stands aside
+_FEW = 8  # threads that can compute at the shortest interval and lose under a fifth of their speed
+_STARVED = 0.1  # seconds late; merely taking turns with 32 threads costs a tenth of that
+_WARY = 30  # seconds for which the shortest interval stays after starvation
+_SLICE = 0.001  # seconds for which a busy loop runs between its chances to stand aside
 _BREATH_EVERY = 0.005  # seconds between pauses for a store whose own timers may be due
 
 
@@ -29,67 +30,68 @@ class _Flow:
 
 
 class Sharing:
-    """It acts only while attempts run, and backs off while the store is plainly keeping up."""
+    """It acts only while attempts run, and backs off while the store is plainly keeping up.
 
-    def __init__(self, store: Store, host: Host, attempts: Callable[[], set[object]]) -> None:
-        self._store, self._host, self._attempts = store, host, attempts
+    `running` gives the attempts whose code is in this process, each with whether it has a thread.
+    """
+
+    def __init__(self, store: Store, host: Host, running: Callable[[], dict[object, bool]]) -> None:
+        self._store, self._host, self._running = store, host, running
         self._watchdog = Watchdog(host)
         self._watching: asyncio.Task[None] | None = None
-        self._interval = gil.DEFAULT
-        self._hurries = False
-        self._idle = threading.Event()
 
     def begin(self) -> None:
         """Called before an attempt's code starts, since afterwards we might not get to run."""
         if not self._watching:
+            gil.wish(self, gil.SHORTEST)
             self._watching = self._store.keep_running(self._watch)
-            self._set(gil.SHORT, hurries=True)
-            self._host.mailbox.post(self._look_at_loop, self._watching, _Flow(self._store))
+            self._watching.add_done_callback(self._end)
+            self._host.mailbox.post(self._watch_loop, self._watching, _Flow(self._store))
+
+    def _end(self, _: object) -> None:
+        self._watching = None
+        gil.wish(self, gil.DEFAULT)
+        if self._running() and not self._store.closing:  # one began just as the watch ended
+            self.begin()
 
     async def _watch(self) -> None:
-        flow, earlier = _Flow(self._store), set[object]()
-        try:
-            while True:
-                await asyncio.sleep(_TICK)
-                if not (attempts := self._attempts()):
-                    return
-                flowing, lasting = flow.is_flowing(), not attempts.isdisjoint(earlier)
-                self._set(gil.SHORT if lasting or not flowing else gil.DEFAULT, hurries=not flowing)
-                self._watchdog.look()
-                earlier = attempts
-        finally:
-            self._watching = None
-            self._set(gil.DEFAULT, hurries=False)
+        flow, wary_until = _Flow(self._store), 0.0
+        earlier: Collection[object] = ()
+        while True:
+            due = time.monotonic() + _TICK
+            await asyncio.sleep(_TICK)
+            if not (running := self._running()):
+                return
+            if (now := time.monotonic()) - due > _STARVED:
+                wary_until = now + _WARY
+            if flow.is_flowing():  # a short interval would only make our own threads take turns
+                lasting = not running.keys().isdisjoint(earlier)
+                gil.wish(self, gil.MODERATE if lasting else gil.DEFAULT)
+            elif sum(running.values()) > _FEW and now > wary_until:
+                gil.wish(self, gil.SHORT)
+            else:
+                gil.wish(self, gil.SHORTEST)
+            self._watchdog.look()
+            earlier = running
 
-    def _set(self, interval: int, *, hurries: bool) -> None:
-        self._interval, self._hurries = interval, hurries
-        self._store.on_demand(self._follow_demand if hurries else None)
-        self._follow_demand()
+    def _watch_loop(self, watching: object, flow: _Flow, busy: bool = False) -> None:
+        """Runs on the application's loop, and makes it stand aside while it is busy.
 
-    def _follow_demand(self) -> None:
-        """The store has been given a call, or has answered all that it had."""
-        urgent = self._hurries and self._store.in_demand
-        gil.wish(self, gil.URGENT if urgent else self._interval)
-        self._idle.clear() if urgent else self._idle.set()
-
-    # The rest runs on the application's loop. A loop lets go of the GIL for an instant in every
-    # round, so while its coroutines compute in small slices no interval is short enough.
-
-    def _look_at_loop(self, watching: object, flow: _Flow, busy: bool = False) -> None:
+        A loop lets go of the GIL for an instant in every round, so while its coroutines compute in
+        small slices, no interval is short enough.
+        """
         if watching is not self._watching:
             return
         loop, began, used = asyncio.get_running_loop(), time.monotonic(), time.thread_time()
 
-        def look_again(breathed: float) -> None:
+        def stand_aside(breathed: float) -> None:
             now = time.monotonic()
-            if now - began >= _LOOK:
+            if not busy or now - began >= _TICK:
                 computes = time.thread_time() - used > (now - began) / 5
-                return self._look_at_loop(watching, flow, not flow.is_flowing() and computes)
-            if self._store.in_demand and not self._idle.is_set():
-                self._idle.wait(_SLICE)
-            elif self._store.in_demand or now - breathed > _BREATH_EVERY:
-                time.sleep(0.00001)
+                return self._watch_loop(watching, flow, not flow.is_flowing() and computes)
+            if self._store.in_demand or now - breathed > _BREATH_EVERY:
+                time.sleep(_SLICE / 2 if self._store.in_demand else _SLICE / 100)
                 breathed = now
-            loop.call_later(_SLICE if busy else _LOOK, look_again, breathed)
+            loop.call_later(_SLICE, stand_aside, breathed)
 
-        loop.call_later(_SLICE if busy else _LOOK, look_again, 0.0)
+        loop.call_later(_SLICE if busy else _TICK / 2, stand_aside, 0.0)

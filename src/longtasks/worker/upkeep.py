@@ -33,8 +33,8 @@ class Upkeep:
     def pumps(self) -> list[Pump]:
         return [
             Pump(self.beat, self._lease / 5, self._lease / 5),
-            Pump(self.recover, POLL, POLL),
-            Pump(self._tidy, 1, 1),
+            Pump(self.recover, POLL, POLL, 4 * POLL),
+            Pump(self._tidy, 1, 1, 4),
             Pump(self._retry_lanes, 2, 2),
         ]
 

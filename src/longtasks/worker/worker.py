@@ -34,7 +34,7 @@ class Worker:
         self.threads = Threads()
         self.processes = Processes(self.settings, self.store)
         self.attempts: set[Attempt] = set()  # until their endings are stored
-        self.sharing = Sharing(self.store, host, lambda: set(self.attempts))
+        self.sharing = Sharing(self.store, host, self._running_here)
         self.keeper = Keeper(self.store.database.url, self.settings.lease)
         self.ended = 0
         self.claiming = False
@@ -61,6 +61,10 @@ class Worker:
             )
         ]
 
+    def _running_here(self) -> dict[object, bool]:
+        here = (attempt for attempt in self.attempts if not attempt.definition.in_process)
+        return {attempt: attempt.definition.options.executor == "thread" for attempt in here}
+
     @property
     def may_claim(self) -> bool:
         return bool(self._reserved or (self._may_be_ready and self.free()))
@@ -72,6 +76,9 @@ class Worker:
 
     async def look(self) -> None:
         """Reads whether there is anything to claim or to stop. An idle worker never writes."""
+        if held := {(a.claim.id, a.claim.attempt): a for a in self.attempts if a.stoppable}:
+            for key, reason in await self.store.read(claim.unwanted, list(held)):
+                held[key].stop(reason)
         if wanted := self.wanted():
             self.outlook = await self.store.read(claim.look, wanted)
             self._admission.suspects = self.outlook.suspects
@@ -79,9 +86,6 @@ class Worker:
             if self.outlook.ready or self.outlook.suspects:
                 self.wake()
             self._set_timer()
-        if held := {(a.claim.id, a.claim.attempt): a for a in self.attempts if a.stoppable}:
-            for key, reason in await self.store.read(claim.unwanted, list(held)):
-                held[key].stop(reason)
 
     def wake_times(self) -> list[float]:
         """When a scheduled task comes due, and when each rate allows another start."""
@@ -125,11 +129,15 @@ class Worker:
         finished = await reads.just_written(turn, turn.finished) if hooked else []
 
         def start() -> None:
+            for attempt in self.attempts if turn.canceled else ():
+                if (attempt.claim.id, attempt.claim.attempt) in turn.canceled:
+                    attempt.stop("canceled")
             for row in finished:
                 self.host.task_finished(row, self.variables.copy())
             if claims and not self.store.stepped:
                 self.keeper.start(self.id)
-                self.sharing.begin()
+                if not all(self.service.types[claimed.name].in_process for claimed in claims):
+                    self.sharing.begin()
             for attempt in [Attempt(self, claimed) for claimed in claims]:
                 self.attempts.add(attempt)
                 attempt.start()
