@@ -3,7 +3,7 @@
 import sqlalchemy
 from alembic import context
 
-from longtasks.store.migrate import VERSION_TABLE, include_name
+from longtasks.store.engine.migrate import VERSION_TABLE, include_name
 from longtasks.store.tables import Base
 
 

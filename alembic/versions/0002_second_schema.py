@@ -1,4 +1,4 @@
-"""Links between tasks, task types, and dashboard sessions."""
+"""Links between tasks, a check on their states, and a table or a plain name for each fact."""
 
 import hashlib
 import json
@@ -16,6 +16,17 @@ TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 FALSE = sa.text("false")
 # No start has this fingerprint, so such a child is known by reading its arguments again.
 UNKNOWN = "unknown"
+POSSIBLE_STATE = """CASE status
+    WHEN 'queued' THEN finished_at IS NULL AND NOT cancel_requested
+        AND blocked BETWEEN 0 AND 3
+    WHEN 'scheduled' THEN finished_at IS NULL AND NOT cancel_requested
+        AND blocked IN (0, 2)
+    WHEN 'running' THEN finished_at IS NULL AND blocked = 0
+    ELSE (status = 'succeeded' OR status = 'failed' OR status = 'canceled')
+        AND finished_at IS NOT NULL AND blocked = 0 END
+AND (pending_status IS NULL OR status = 'running'
+    AND (pending_status = 'succeeded' OR pending_status = 'failed' OR pending_status = 'canceled'))
+AND (expires_at IS NULL OR finished_at IS NOT NULL)"""
 
 
 def column(name: str, kind: object, default: object = None, *, null: bool = False) -> sa.Column:
@@ -26,28 +37,97 @@ def run(sql: str, /, **parameters: object) -> sa.CursorResult:
     return op.get_bind().execute(sa.text(sql), parameters)
 
 
+def table(name: str, key: list[str], *columns: sa.Column) -> None:
+    op.create_table(f"longtasks_{name}", *columns, sa.PrimaryKeyConstraint(*key))
+
+
+def index(name: str, columns: list[str], where: str) -> None:
+    op.create_index(
+        f"longtasks_tasks_{name}",
+        "longtasks_tasks",
+        [*columns, sa.text("priority DESC"), "id"],
+        sqlite_where=sa.text(where),
+        postgresql_where=sa.text(where),
+    )
+
+
+def rename(old: str, new: str) -> None:
+    run(f"ALTER TABLE longtasks_tasks RENAME COLUMN {old} TO {new}")
+
+
 def upgrade() -> None:
-    op.create_table(
-        "longtasks_sessions",
-        column("id", TEXT),
-        column("expires_at", sa.Double),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_table(
-        "longtasks_task_types",
+    table("sessions", ["id"], column("id", TEXT), column("expires_at", sa.Double))
+    table("task_types", ["name"], column("name", TEXT), column("signature", TEXT, null=True))
+    split_gates()
+    add_links()
+    rename_states()
+
+
+def split_gates() -> None:
+    table("paused_queues", ["name"], column("name", TEXT))
+    table("rate_logs", ["name"], column("name", TEXT), column("starts", TEXT))
+    table("signing_keys", ["secret"], column("secret", TEXT))
+    for target, values, kind in (
+        ("paused_queues", "value", "pause:"),
+        ("rate_logs", "substr(name, 6), value", "rate:"),
+        ("signing_keys", "value", "secret"),
+    ):
+        source = f"SELECT {values} FROM longtasks_gates WHERE name LIKE :kind"
+        run(f"INSERT INTO longtasks_{target} {source}", kind=f"{kind}%")
+    op.drop_table("longtasks_gates")
+    table(
+        "abandoned_attempts",
+        ["task_id", "claim"],
+        column("task_id", TEXT),
+        column("claim", sa.Integer),
+        column("worker", TEXT),
         column("name", TEXT),
-        column("signature", TEXT, null=True),
-        sa.PrimaryKeyConstraint("name"),
+        column("limit_key", TEXT, null=True),
+        column("job", TEXT, null=True),
+        column("serial", sa.Boolean),
     )
-    op.create_table(
-        "longtasks_links",
+    run("INSERT INTO longtasks_abandoned_attempts SELECT * FROM longtasks_strays")
+    op.drop_table("longtasks_strays")
+
+
+def rename_states() -> None:
+    op.drop_index("longtasks_tasks_parked")
+    rename("hold", "blocked")
+    rename("verdict", "pending_status")
+    rename("lane", "limit_key")
+    index("limited", ["limit_key"], "blocked = 1")
+    run("UPDATE longtasks_tasks SET blocked = 0 WHERE status = 'running' AND blocked <> 0")
+    op.add_column("longtasks_tasks", column("unique_key", TEXT, null=True))
+    run("""UPDATE longtasks_tasks AS t SET unique_key = (
+        SELECT min(key) FROM longtasks_keys WHERE task_id = t.id AND fingerprint = '')
+        WHERE is_unique AND finished_at IS NULL""")
+    run("ALTER TABLE longtasks_tasks DROP COLUMN is_unique")
+    # SQLite can add a constraint to a table only along with a column.
+    run(f"""ALTER TABLE longtasks_tasks ADD COLUMN claims INTEGER DEFAULT '0' NOT NULL
+        CONSTRAINT longtasks_tasks_state CHECK ({POSSIBLE_STATE})""")
+    names = {"hold": "blocked", "lane": "limit_key", "parent_attempt": "parent_claim"}
+    for job, at, template in run("""SELECT job, scheduled_for, template FROM longtasks_due_jobs
+            WHERE template IS NOT NULL""").all():
+        fields = {names.get(name, name): value for name, value in json.loads(template).items()}
+        run(
+            """UPDATE longtasks_due_jobs SET template = :new
+            WHERE job = :job AND scheduled_for = :at""",
+            new=json.dumps(fields),
+            job=job,
+            at=at,
+        )
+
+
+def add_links() -> None:
+    table(
+        "links",
+        ["task_id", "needs"],
         column("task_id", TEXT),
         column("needs", TEXT),
         column("fingerprint", TEXT),
         column("starts", sa.Integer),
         column("counted_as", TEXT, null=True),
         column("seen", sa.Boolean, FALSE),
-        sa.PrimaryKeyConstraint("task_id", "needs"),
     )
     op.create_index("longtasks_links_needs", "longtasks_links", ["needs"])
     op.add_column("longtasks_tasks", column("shared", sa.Boolean, FALSE))
@@ -55,7 +135,7 @@ def upgrade() -> None:
     link_twins()
     link_files()
     # Every task that was `seen` is a child, so the column needs only the other links added.
-    run("ALTER TABLE longtasks_tasks RENAME COLUMN seen TO linked")
+    rename("seen", "linked")
     run("UPDATE longtasks_tasks SET linked = true WHERE id IN (SELECT needs FROM longtasks_links)")
     keep_what_is_needed()
 

@@ -1,8 +1,8 @@
 """Durable background tasks and recurring jobs for FastAPI, with no broker."""
 
-from . import testing
-from .app import LongTasks
-from .context import Context, Retry
+import importlib
+from typing import TYPE_CHECKING
+
 from .errors import (
     BacklogFull,
     ConfigError,
@@ -17,12 +17,38 @@ from .errors import (
     TooLarge,
     Unavailable,
 )
-from .files import File
-from .handles import Handle, TaskType
-from .jobs import Job, Run
-from .limits import Limit, Rate
-from .store.migrate import include_name
-from .views import Page, Task
+
+if TYPE_CHECKING:
+    from . import testing
+    from .app import LongTasks
+    from .model.jobs import Job, Run
+    from .model.limits import Limit, Rate
+    from .model.views import Page, Task
+    from .store.engine.migrate import include_name
+    from .tasks.context import Context, Retry
+    from .tasks.files import File
+    from .tasks.handles import Handle, TaskType
+else:
+    # Imported at first use, so that `longtasks.client` and `longtasks --help` load no server.
+    _HOMES = {
+        "app": ["LongTasks"],
+        "model.jobs": ["Job", "Run"],
+        "model.limits": ["Limit", "Rate"],
+        "model.views": ["Page", "Task"],
+        "store.engine.migrate": ["include_name"],
+        "tasks.context": ["Context", "Retry"],
+        "tasks.files": ["File"],
+        "tasks.handles": ["Handle", "TaskType"],
+    }
+
+    def __getattr__(name: str) -> object:
+        if name in ("testing", "telemetry"):
+            return importlib.import_module(f".{name}", __name__)
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f".{home}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __all__ = [
     "BacklogFull",

@@ -12,20 +12,21 @@ from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar
 from fastapi import APIRouter, Request, Response
 
 from .api import Api
-from .callables import name_of
-from .context import Context
-from .durations import Duration, Interval
 from .errors import ConfigError, InvalidInput, show, suggest
-from .handles import Handle, TaskType
-from .jobs import JobFields
-from .origins import Origin
+from .model.jobs import JobFields
+from .model.records import StatusName, TaskFilter
+from .model.views import Page, Task, as_task
+from .plumbing.callables import name_of
+from .plumbing.durations import Duration, Interval
+from .plumbing.origins import Origin
 from .runtime import LocalTimer, Runtime
 from .scheduler.manager import Jobs
-from .service import Service
 from .settings import Settings
-from .tasktypes import Definition, TypeKeywords, parse
-from .values import Status, TaskFilter
-from .views import Page, Task, as_task
+from .tasks import operations
+from .tasks.context import Context
+from .tasks.definition import Definition, TypeKeywords, parse
+from .tasks.handles import Handle, TaskType
+from .tasks.service import Service
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -209,7 +210,7 @@ class LongTasks:
     async def list(
         self,
         *,
-        status: Status | Sequence[Status] | None = None,
+        status: StatusName | Sequence[StatusName] | None = None,
         name: str | None = None,
         owner: str | None = None,
         job: str | None = None,
@@ -221,7 +222,7 @@ class LongTasks:
         """Newest first, without arguments or results."""
         given = {"name": name, "owner": owner, "job": job, "parent": parent, "queue": queue}
         match = parse(TaskFilter, {"status": status or [], **given}, "Tasks", InvalidInput)
-        rows, following = await self._service.page(match, cursor, limit)
+        rows, following = await operations.page(self._service, match, cursor, limit)
         return Page[Task](items=[as_task(row) for row in rows], next=following)
 
     # HTTP
@@ -249,7 +250,7 @@ class LongTasks:
     # Running
 
     @contextlib.asynccontextmanager
-    async def _running(self, app: object = None, *, manual: bool = False) -> AsyncIterator[None]:
+    async def _running(self, app: object = None, *, stepped: bool = False) -> AsyncIterator[None]:
         if self._runtime:  # a second router, or an app that starts under the test kit
             async with self._runtime.hosted_by(app):
                 yield
@@ -259,7 +260,7 @@ class LongTasks:
                 takes_us = inspect.signature(self._lifespan).parameters
                 await stack.enter_async_context(self._lifespan(*[self] if takes_us else []))
             self._runtime = await stack.enter_async_context(
-                Runtime.running(self._service, self.jobs, self._timers, app, manual=manual)
+                Runtime.running(self._service, self.jobs, self._timers, app, stepped=stepped)
             )
             stack.callback(setattr, self, "_runtime", None)
             yield

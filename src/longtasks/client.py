@@ -28,13 +28,14 @@ import httpx
 from httpx_sse import EventSource, ServerSentEvent, SSEError
 from pydantic import ValidationError
 
-from . import errors, jsontext
-from .bridge import run_blocking
-from .durations import Duration, seconds
+from . import errors
 from .errors import show
-from .files import File
-from .values import is_id, is_name, origin_of
-from .views import Task
+from .model.names import is_id, is_name, origin_of
+from .model.views import Task
+from .plumbing import jsontext
+from .plumbing.bridge import run_blocking
+from .plumbing.durations import Duration, seconds
+from .tasks.files import File
 
 __all__ = ["AsyncClient", "Client", "NotAllowed", "Output"]
 

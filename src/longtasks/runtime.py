@@ -7,15 +7,15 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
 
-from . import signals, telemetry
-from .bridge import Mailbox, Reply, settle
+from . import telemetry
 from .errors import Unavailable
+from .plumbing import os_signals
+from .plumbing.bridge import Mailbox, Waits, settle
 from .scheduler.manager import Jobs
-from .scheduler.timer import Timer
-from .service import Service
-from .store import claim, workers
+from .scheduler.scheduler import Scheduler
+from .store import claims, workers
+from .tasks.service import Service
 from .worker.host import Host, call_safely
 from .worker.upkeep import Upkeep
 from .worker.worker import Worker
@@ -24,7 +24,8 @@ log = logging.getLogger("longtasks")
 
 _YOUNG_OBJECTS = 20_000  # what about 100 requests hold while they wait
 _HESITATION = 1.0  # seconds for a host to act on a signal, before we take it to have survived
-LocalTimer = tuple[Callable[[], Any], float]
+_SILENT = "The database does not answer."
+LocalTimer = tuple[Callable[[], object], float]
 
 
 class Closing(Exception):
@@ -49,29 +50,29 @@ def _patient_collector() -> Iterator[None]:
 
 
 class Runtime:
-    """With `manual`, nothing is claimed or fired until the test kit says so."""
+    """With `stepped`, nothing is claimed or fired until the test kit says so."""
 
     def __init__(
-        self, service: Service, jobs: Jobs, timers: list[LocalTimer], app: object, *, manual: bool
+        self, service: Service, jobs: Jobs, timers: list[LocalTimer], app: object, *, stepped: bool
     ) -> None:
-        self._service, self._local_timers, self.manual = service, list(timers), manual
-        self.store = service.store
-        self.store.stepped = manual
+        self._service, self._local_timers = service, list(timers)
+        self._jobs, self.store = jobs, service.store
+        self.store.stepped = stepped
         self.host = Host(service, app)
-        self.timer = Timer(service, jobs)
+        self.scheduler = Scheduler(service, jobs)
         self.worker = Worker(service, self.host)
-        self.upkeep = Upkeep(self.worker, self.timer.declare)
+        self.upkeep = Upkeep(self.worker, self.scheduler.declare)
         self.closing = asyncio.Event()  # no client may wait; a signal can set it for a moment
         self._stopping = asyncio.Event()
-        self.client_waits: set[Reply[Any]] = set()
+        self.client_waits: Waits = set()
         self.on_signal: Callable[[int], None] | None = None  # for a signal that had no handler
         # Set by a command that owns the process, and called if code runs on after the deadline.
         self.on_overdue: Callable[[], None] | None = None
         self._loop = asyncio.get_running_loop()
-        self._pumps: list[asyncio.Task[None]] = []
+        self._pollers: list[asyncio.Task[None]] = []
         self._ticking: list[asyncio.Task[None]] = []
         self._winding_down: asyncio.Task[None] | None = None
-        self._signals = signals.Listener(self._hear_signal)
+        self._signals = os_signals.Listener(self._hear_signal)
         self._signalled = -math.inf
         self._hesitating: asyncio.TimerHandle | None = None
         self._deadline = 0.0
@@ -79,10 +80,10 @@ class Runtime:
     @classmethod
     @contextlib.asynccontextmanager
     async def running(
-        cls, service: Service, jobs: Jobs, timers: list[LocalTimer], app: object, *, manual: bool
+        cls, service: Service, jobs: Jobs, timers: list[LocalTimer], app: object, *, stepped: bool
     ) -> AsyncIterator["Runtime"]:
         try:
-            runtime = cls(service, jobs, timers, app, manual=manual)
+            runtime = cls(service, jobs, timers, app, stepped=stepped)
             await runtime._start_up()
         except BaseException:
             service.close()
@@ -100,7 +101,7 @@ class Runtime:
         host = self.host
         earlier = host.app, host.mailbox
         host.app = app or host.app
-        if self.manual:
+        if self.store.stepped:
             host.mailbox = Mailbox(asyncio.get_running_loop())
         try:
             yield
@@ -115,7 +116,7 @@ class Runtime:
         for handler in logging.getLogger().handlers:
             handler.addFilter(telemetry.add_task_id)
         await self.store.thread.run(self._start)
-        if not self.manual:
+        if not self.store.stepped:
             self._ticking = [
                 asyncio.create_task(self._tick(*timer)) for timer in self._local_timers
             ]
@@ -126,21 +127,21 @@ class Runtime:
         # First, so that a crashed predecessor's tasks and declarations are out of the way.
         await self.upkeep.recover()
         await self.upkeep.beat()
-        if not self.manual:
+        if not self.store.stepped:
             self.worker.claiming = self._service.settings.run_tasks
             if self._service.settings.run_jobs:
-                self.timer.start()
-        pumps = [self.worker.pump, self.timer.pump, *self.upkeep.pumps()]
-        self._pumps = [self.store.keep_running(pump.run) for pump in pumps]
+                self.scheduler.start()
+        pollers = [self.worker.poller, self.scheduler.poller, *self.upkeep.pollers()]
+        self._pollers = [self.store.keep_running(poller.run) for poller in pollers]
 
-    async def _tick(self, function: Callable[[], Any], every: float) -> None:
+    async def _tick(self, function: Callable[[], object], every: float) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), every)
                 return
             await call_safely(function)
 
-    def _hear_signal(self, number: int, meaning: signals.Meaning) -> None:
+    def _hear_signal(self, number: int, meaning: os_signals.Meaning) -> None:
         """The deadline counts from the signal; a server tells its lifespan only much later."""
         self._signalled = time.monotonic()
         if meaning == "unknown" and not self.on_overdue:
@@ -155,7 +156,9 @@ class Runtime:
         if self.on_signal:
             self.on_signal(number)
         else:  # without us it would be dead already, and it must not live on with no worker
-            self._loop.call_later(self._service.settings.shutdown_grace + 1, signals.die_of, number)
+            self._loop.call_later(
+                self._service.settings.shutdown_grace + 1, os_signals.die_of, number
+            )
 
     def _hesitate(self) -> None:
         """The host may be exiting, or may carry on. So do only what can be undone."""
@@ -175,7 +178,10 @@ class Runtime:
             self.worker.wake()
 
     def begin_stop(self) -> None:
-        now, grace = time.monotonic(), 0 if self.manual else self._service.settings.shutdown_grace
+        now, grace = (
+            time.monotonic(),
+            0 if self.store.stepped else self._service.settings.shutdown_grace,
+        )
         # A signal whose grace has long run out is one that the host survived.
         since = self._signalled if now < self._signalled + grace + _HESITATION else now
         self.store.thread.post(self._wind_down, since + grace)
@@ -189,7 +195,7 @@ class Runtime:
     def _wind_down(self, deadline: float) -> None:
         if not self._winding_down:
             self._deadline = deadline
-            self.timer.stop()
+            self.scheduler.stop()
             self.worker.claiming = False
             self._winding_down = self.store.thread.spawn(self._wind_down_worker(deadline))
             self.store.thread.spawn(self.upkeep.announce_stop())
@@ -238,11 +244,9 @@ class Runtime:
         await self._winding_down
 
     async def _leave(self) -> None:
-        for pump in self._pumps:
-            pump.cancel()
-        self.worker.threads.close()
-        self.worker.processes.close()
-        self.worker.keeper.close()
+        for poller in self._pollers:
+            poller.cancel()
+        self.worker.close()
         await self.upkeep.leave()
 
     async def _linger(self) -> None:
@@ -255,24 +259,26 @@ class Runtime:
     async def drain(self) -> None:
         """Returns once none of this worker's types is due, queued or running anywhere."""
         if self._service.settings.run_jobs:
-            await self.store.thread.run(self.timer.step)
+            await self._jobs.fire_due()
         wanted = self.worker.wanted()
-        while wanted and not self._stopping.is_set():
+        while not self._stopping.is_set():
             with contextlib.suppress(Unavailable):
-                if not await self.store.read(claim.any_left, wanted):
+                if not await self.store.read(claims.remaining, wanted):
                     return
             await asyncio.sleep(0.02)
 
     async def health(self) -> dict[str, str]:
         """The state of each part of this process: "ok", "off", or what is wrong."""
         try:
-            if not await self.store.read(workers.everyone).within(2, []):
-                raise Unavailable("The database does not answer.")
-            database = str(self.store.writer.failure or "ok")
+            async with asyncio.timeout(2):
+                joined = await self.store.read(workers.everyone)
+            database = str(self.store.writer.failure or ("ok" if joined else _SILENT))
+        except TimeoutError:
+            database = _SILENT
         except Unavailable as error:
             database = str(error)
         settings = self._service.settings
-        alive = not self._stopping.is_set() and not any(pump.done() for pump in self._pumps)
+        alive = not self._stopping.is_set() and not any(poller.done() for poller in self._pollers)
         state = "ok" if alive else "stopped"
         return {
             "database": database,

@@ -23,11 +23,11 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
-from .durations import PositiveSeconds, Seconds
 from .errors import ConfigError, InvalidInput, explain, show, suggest
-from .jobs import Every, JobSpec
-from .jsontext import number
-from .values import Label, Name, origin_of
+from .model.jobs import Every, JobSpec
+from .model.names import Label, Name, origin_of
+from .plumbing.durations import PositiveSeconds, Seconds
+from .plumbing.jsontext import number
 
 FILE = Path("longtasks.toml")
 _JOB_FIELDS = JobSpec.model_fields.keys() - {"name"}  # the table gives the name

@@ -12,19 +12,19 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from . import checkpoints
 from .app import LongTasks
-from .bridge import LoopThread, Mailbox, run_blocking
-from .context import AttemptState, Context
-from .durations import Duration, Time, seconds, utc
 from .errors import ConfigError, InvalidInput
-from .handles import TaskType
-from .service import Service
+from .model.records import Claim, FileRow, TaskFilter
+from .model.states import Stop
+from .model.views import Task, as_task
+from .plumbing.bridge import LoopThread, Mailbox, run_blocking
+from .plumbing.durations import Duration, Time, seconds, utc
 from .store import reads
-from .store.files import FileRow
-from .tasktypes import parse
-from .values import Claim, TaskFilter
-from .views import Task, as_task
+from .tasks import checkpoints
+from .tasks.context import AttemptState, Context
+from .tasks.definition import parse
+from .tasks.handles import TaskType
+from .tasks.service import Service
 
 _NUDGE = 1e-5  # seconds: enough that rounding never leaves the clock just short of a due time
 
@@ -113,7 +113,7 @@ class Kit:
             await self._runtime.upkeep.beat()
             await jobs.fire_due()
             await self._settle()
-            times = [at for _, at in await jobs.upcoming(1)] + worker.wake_times()
+            times = [job.next_run_at for job in await jobs.upcoming(1)] + worker.wake_times()
             wait = min(times, default=float("inf")) - store.now()
             if wait > 0 and store.skew >= goal:
                 return await self._runtime.upkeep.prune()
@@ -127,7 +127,7 @@ class Kit:
         try:
             while True:
                 before = worker.ended, len(worker.attempts), len(slots.waiting)
-                await worker.look()
+                await worker.poll()
                 await self._store.write(_nothing)  # a turn, in which the worker claims
                 awaited = [id for waits in slots.waiting.values() for id, _ in waits]
                 rows = await self._store.read(reads.just_written, awaited)
@@ -185,7 +185,7 @@ def isolated(
         stack.callback(tasks._service.configure, earlier)
         database = tasks._service.store.database
         clock = database.now = _Clock(database.now, start)  # type: ignore[method-assign]
-        running = tasks._running(app, manual=True)
+        running = tasks._running(app, stepped=True)
 
         async def on_own_loop(function: Any, *args: Any) -> None:
             await own.run(function, *args)
@@ -231,7 +231,7 @@ class RecordingContext(Context):
 
     def stop(self, reason: str = "canceled") -> None:
         """The task's next `check`, `progress`, `emit` or `checkpoint` raises `Stopped`."""
-        self._state.reason = reason
+        self._state.reason = Stop(reason)
 
 
 def context(
@@ -242,9 +242,17 @@ def context(
     scheduled_for: datetime | None = None,
 ) -> RecordingContext:
     """The `Context` for calling a task's function directly."""
-    # Attempt 0 marks it as no stored task, so its children are enqueued without a parent.
-    stored = checkpoints.encode(saved)
-    claim = Claim("0" * 32, "", 0, 0, 0, 0, 0, owner, None, None, None, None, "{}", stored, 0)
+    # Claim number 0 marks it as no stored task, so its children are enqueued without a parent.
+    blank: dict[str, Any] = dict.fromkeys(Claim._fields)
+    claim = Claim(**blank)._replace(
+        id="0" * 32,
+        number=0,
+        name="",
+        owner=owner,
+        args="{}",
+        saved=checkpoints.encode(saved),
+        outputs=0,
+    )
     made = RecordingContext(AttemptState(claim, _Memory(), 2**40))
     made.attempt, made.scheduled_for = attempt, scheduled_for
     return made

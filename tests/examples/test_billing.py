@@ -9,7 +9,8 @@ import sqlite3
 import pytest
 from fastapi import FastAPI
 
-from longtasks.bridge import run_blocking
+from longtasks.plumbing.bridge import run_blocking
+from longtasks.tasks import operations
 from longtasks.testing import isolated
 
 from ..conftest import sqlite_only
@@ -70,7 +71,7 @@ def test_an_outage_fails_the_run_and_a_retry_completes_it(billing):
         (run,) = kit.enqueued(billing.bill_customers)
         assert run.error.code == "unbilled"
         app.dependency_overrides.clear()
-        run_blocking(billing.tasks._service.retry(run.id))
+        run_blocking(operations.retry(billing.tasks._service, run.id))
         kit.advance("1m")
         assert kit.enqueued(billing.bill_customers)[0].result["paid"] == 2
 

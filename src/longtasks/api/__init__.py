@@ -7,11 +7,11 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from ..model.views import Task
 from ..runtime import Runtime
 from ..scheduler.manager import Jobs
-from ..service import Service
-from ..tasktypes import Definition
-from ..views import Task
+from ..tasks.definition import Definition
+from ..tasks.service import Service
 from . import accepted, admin, edge, follow, ops, pages, prefixes
 from . import jobs as job_routes
 from .answers import WAIT_PARAMETER, Answers, wait_of

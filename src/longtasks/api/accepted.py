@@ -4,8 +4,9 @@ from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
 from ..errors import ConfigError, no_such_task
-from ..service import Service
 from ..store import control
+from ..tasks import operations
+from ..tasks.service import Service
 from . import edge, prefixes
 from .answers import Answers, wait_of
 from .auth import Auth
@@ -35,7 +36,7 @@ def respond(
         answers.require_running(request)
         base, auth = _nearest_router(request, service)
         caller = await auth.client(request)
-        row = await service.get(task_id, whole=caller.admin)
+        row = await operations.get(service, task_id, whole=caller.admin)
         if auth.has_owners and row.owner is None:
             raise ConfigError(
                 f"Task {task_id} has no owner, so every user could read it. Start it with "

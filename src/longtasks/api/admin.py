@@ -5,12 +5,13 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from .. import jsontext
-from ..drafts import Placement
 from ..errors import InvalidInput
-from ..service import Service
-from ..values import WEBHOOK
-from ..views import AttemptView, Page, Task
+from ..model.names import WEBHOOK
+from ..model.views import AttemptView, Page, Task
+from ..plumbing import jsontext
+from ..tasks import operations
+from ..tasks.drafts import Placement
+from ..tasks.service import Service
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .edge import base_of
 from .start import KEY_PARAMETER, Starts, options_of
@@ -36,20 +37,20 @@ def add_routes(router: APIRouter, service: Service, answers: Answers, starts: St
         definition, wait = service.definition(body.name), wait_of(request)
         options = options_of(request, **body.model_dump(exclude={"name", "args"}), webhook=None)
         arguments = jsontext.dump(definition.signature.with_digits(body.args)).encode()
-        row = await starts.enqueue(definition, arguments, options, None, whole=True)
+        row = await starts.enqueue(definition, arguments, options)
         return await answers.accepted(request, row, base_of(request), wait, admin=True)
 
     @router.post("/tasks/{id}/retry", response_model=Task)
     async def retry_task(request: Request, id: str) -> Response:
         """Runs a failed or canceled task again, with its failed and canceled children."""
-        return answers.task(await service.retry(id), base_of(request), admin=True)
+        return answers.task(await operations.retry(service, id), base_of(request), admin=True)
 
     @router.delete("/tasks/{id}", status_code=204)
     async def delete_task(id: str) -> None:
         """Deletes a finished task, with its attempts, output and files."""
-        await service.delete(id)
+        await operations.delete(service, id)
 
     @router.get("/tasks/{id}/attempts")
     async def list_attempts(id: str) -> Page[AttemptView]:
         """Every attempt, oldest first."""
-        return Page[AttemptView](items=await service.attempts(id), next=None)
+        return Page[AttemptView](items=await operations.history(service, id), next=None)

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from fastapi import Request, Response
 
 from ..errors import InvalidInput, Unavailable, show
+from ..model.records import TaskRow
+from ..model.states import Status
+from ..model.views import render
 from ..runtime import Closing, Runtime
-from ..service import Service
-from ..values import TaskRow
-from ..views import render
+from ..tasks import operations
+from ..tasks.service import Service
 from .edge import WhileConnected, absolute, json_response
 from .prefixes import WebhookPrefix
 
@@ -55,7 +57,7 @@ class Answers:
         if runtime and runtime.closing.is_set():
             raise Closing
         waits = runtime.client_waits if runtime else set()
-        return await self._service.wait(row, timeout, to_end=to_end, waits=waits)
+        return await operations.wait(self._service, row, timeout, to_end=to_end, waits=waits)
 
     async def after_wait(self, request: Request, row: TaskRow, wait: float) -> TaskRow:
         if wait and not row.finished:
@@ -64,13 +66,13 @@ class Answers:
                     row = await self.next_state(row, wait, to_end=True)
             if not row.finished:
                 with contextlib.suppress(Unavailable):  # an old state beats losing the task's id
-                    row = await self._service.get(row.id, whole=row.args is not None)
+                    row = await operations.get(self._service, row.id, whole=row.args is not None)
         return row
 
     def task(self, row: TaskRow, base: str, *, admin: bool, status: int = 200) -> Response:
         response = json_response(render(row, base, admin=admin), status)
         if not row.finished:
-            left = row.run_at - self._service.store.now() if row.status == "scheduled" else 1
+            left = row.run_at - self._service.store.now() if row.status == Status.SCHEDULED else 1
             response.raw_headers.append((b"retry-after", b"%d" % min(max(math.ceil(left), 1), 30)))
         return response
 

@@ -7,18 +7,20 @@ import math
 import re
 import secrets
 import uuid
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastapi import Request
 from itsdangerous import BadData, URLSafeTimedSerializer
 from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 
-from ..dependencies import Unsolved
-from ..errors import ConfigError, LongTasksError, NotFound, no_such_task, show
-from ..service import Service
+from ..errors import ConfigError, LongTasksError, NotFound, show
+from ..model.records import TaskRow
 from ..store import sessions
-from ..values import TaskRow
+from ..tasks import access, operations
+from ..tasks.access import ANONYMOUS, Caller
+from ..tasks.dependencies import Unsolved
+from ..tasks.service import Service
 from .checks import Check, Question
 from .queries import Queries
 
@@ -38,17 +40,6 @@ def _hide_links(record: logging.LogRecord) -> bool:
             for arg in record.args
         )
     return True
-
-
-class Caller(NamedTuple):
-    owner: str | None
-    admin: bool
-
-    def may_see(self, row: TaskRow) -> bool:
-        return self.admin or row.owner in (None, self.owner)
-
-
-ANONYMOUS = Caller(None, False)
 
 
 def unauthorized(detail: str) -> HTTPException:
@@ -158,12 +149,10 @@ class Auth:
         token = by_link and request.scope["query_string"] and request.query_params.get("token")
         if token and await self.verify("task", token, LINK_LIFETIME) == task_id:
             self.queries.check(request)
-            return await self._service.get(task_id), ANONYMOUS
+            return await operations.get(self._service, task_id), ANONYMOUS
         try:  # the token may be the host's own, for `user` to read
             caller = await self.client(request)
-            row = await self._service.get(task_id, whole=caller.admin)
-            if not caller.may_see(row):
-                raise no_such_task(task_id)
+            row = await access.task(self._service, caller, task_id)
         except (HTTPException, NotFound):
             if token and _is_link(token):
                 raise unauthorized(

@@ -11,8 +11,8 @@ from typing import Any
 from fastapi import Request, Response, params
 from starlette.exceptions import HTTPException
 
-from ..dependencies import Dependencies
 from ..errors import ConfigError
+from ..tasks.dependencies import Dependencies
 
 log = logging.getLogger("longtasks")
 

@@ -16,8 +16,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
-from .. import errors, jsontext
-from ..service import Service
+from .. import errors
+from ..plumbing import jsontext
+from ..tasks.service import Service
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 

@@ -8,11 +8,11 @@ from fastapi.sse import KEEPALIVE_COMMENT
 from starlette.types import Message, Receive, Scope, Send
 
 from ..errors import InvalidInput, LongTasksError, show
+from ..model.records import TaskRow
+from ..model.views import render, with_base
 from ..runtime import Closing
-from ..service import Service
-from ..store import reads
-from ..values import TaskRow
-from ..views import render, with_base
+from ..store import attempts, reads
+from ..tasks.service import Service
 from .answers import Answers
 from .edge import WhileConnected
 
@@ -63,10 +63,10 @@ class Events(Response):
                     await send(_part(KEEPALIVE_COMMENT))
 
     async def _more_output(self) -> bytes:
-        outputs = await self._service.read(reads.outputs, self._row.id, self._sent)
+        outputs = await self._service.read(attempts.outputs, self._row.id, self._sent)
         if not outputs:  # the task was deleted meanwhile
             raise Closing
-        self._sent = outputs[-1][0]
+        self._sent = outputs[-1].number
         return "".join(
             f'id: {number}\nevent: output\ndata: {{"attempt":{attempt},'
             f'"value":{with_base(value, self._base)}}}\n\n'

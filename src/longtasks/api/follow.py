@@ -1,6 +1,5 @@
 """The client routes that list, download and cancel tasks."""
 
-import contextlib
 import json
 import re
 from collections.abc import AsyncIterator
@@ -12,11 +11,12 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from ..errors import Conflict, NotFound, show
-from ..service import MAX_PAGE, Service
-from ..store import files
-from ..values import TaskFilter, TaskRow, is_id
-from ..views import Page, Task, render, with_base
+from ..errors import Conflict
+from ..model.records import CHUNK, TaskFilter, TaskRow
+from ..model.views import Page, Task, render, with_base
+from ..tasks import access, operations
+from ..tasks.operations import MAX_PAGE
+from ..tasks.service import Service
 from .answers import Answers
 from .auth import Auth, unauthorized
 from .edge import base_of, json_response
@@ -57,11 +57,11 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
                 return json_response(b'{"items":[],"next":null}')
             if caller.owner is None:
                 raise unauthorized("Only a signed-in caller has a list of tasks. Keep their ids.")
-            if owner not in (None, "me", caller.owner):
+            if not caller.may_list(owner):
                 raise HTTPException(403, "Only admins list another owner's tasks. Leave owner out.")
             owner = caller.owner
         match = TaskFilter(**query.model_dump(exclude={"cursor", "limit", "owner"}), owner=owner)
-        rows, following = await service.page(match, query.cursor, query.limit)
+        rows, following = await operations.page(service, match, query.cursor, query.limit)
         items = b",".join(
             render(row, base_of(request), admin=caller.admin, brief=True) for row in rows
         )
@@ -84,13 +84,11 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
         return await download((await auth.task(request))[0], file_id)
 
     async def download(row: TaskRow, file_id: str) -> Response:
-        file = await service.read(files.get, file_id) if is_id(file_id) else None
-        if not (file and file.task_id and await belongs(file.id, file.task_id, row)):
-            raise NotFound(f"Task {row.id} has no file {show(file_id)}. Use a `url` from the task.")
+        file = await access.file(service, row, file_id)
 
         async def chunks() -> AsyncIterator[bytes]:
-            for number in range(-(-file.size // files.CHUNK)):
-                yield await service.get_chunk(file.id, number)
+            for number in range(-(-file.size // CHUNK)):
+                yield await service.chunks.get_chunk(file.id, number)
 
         name = quote(file.name, safe="")
         plain = f'filename="{name}"' if name == file.name else f"filename*=utf-8''{name}"
@@ -105,21 +103,13 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
             headers["Content-Type"] = "application/octet-stream"
         return StreamingResponse(chunks(), 200, headers)
 
-    async def belongs(file_id: str, task_id: str, row: TaskRow) -> bool:
-        """The task's own file, a child's, or one of its owner's that it passes on as its result."""
-        if task_id == row.id:
-            return True
-        with contextlib.suppress(NotFound):
-            holder = await service.get(task_id)
-            passed_on = file_id in (row.result or "") and holder.owner in (None, row.owner)
-            return holder.parent == row.id or passed_on
-        return False
-
     @router.post("/tasks/{id}/cancel", response_model=Task)
     async def cancel_task(request: Request, id: str) -> Response:
         """Safe to repeat. A running task shows `cancel_requested` until its code has stopped."""
         row, caller = await auth.task(request, by_link=False)
-        return answers.task(await service.cancel(row), base_of(request), admin=caller.admin)
+        return answers.task(
+            await operations.cancel(service, row), base_of(request), admin=caller.admin
+        )
 
     @router.post("/tasks/{id}/link")
     async def link_task(request: Request, id: str) -> Links:

@@ -9,10 +9,10 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from .. import jsontext
 from ..errors import InvalidInput
+from ..plumbing import jsontext
 from ..settings import Settings
-from ..signature import Signature
+from ..tasks.signature import Signature
 from . import edge
 
 MULTIPART = "multipart/form-data"

@@ -10,14 +10,15 @@ from urllib.parse import quote
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from pydantic import BaseModel, SkipValidation
 
-from ..durations import utc
 from ..errors import InvalidInput, show
-from ..jobs import Job, JobChange, JobSpec, Run
+from ..model.jobs import Job, JobChange, JobSpec, Run
+from ..model.views import Page, Task, render
+from ..plumbing.durations import utc
 from ..scheduler.manager import Jobs, Preview
-from ..service import MAX_PAGE, Service
-from ..store import claim, gates, reads, stats, workers
-from ..store.sql import Turn
-from ..views import Page, Task, render
+from ..store import reads
+from ..tasks import statistics
+from ..tasks.operations import MAX_PAGE
+from ..tasks.service import Service
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
 from .edge import base_of
@@ -39,26 +40,6 @@ class Fired(BaseModel):
     next_due_at: datetime | None
 
 
-async def _remaining(turn: Turn, queue_of: dict[str, str], here: set[str]) -> int:
-    """How many tasks are running, or queued for a live worker.
-
-    `here` has this worker's queues, since its own lease looks expired just after a sleep.
-    """
-    live = [worker for worker in await workers.everyone(turn) if worker.expires_at > turn.now]
-    served = here.union(*(json.loads(worker.queues) for worker in live))
-    wanted = [(name, gates.pause_gate(q)) for name, q in queue_of.items() if q in served]
-    if not (wanted and await claim.any_left(turn, wanted)):
-        return 0
-    moving = served - set(await gates.paused_queues(turn))
-    counted = sum(
-        count.present
-        for count in await stats.counts(turn)
-        if count.status == "running"
-        or (count.status == "queued" and queue_of.get(count.name) in moving)
-    )
-    return max(counted, 1)  # one that has just come due is not counted as queued yet
-
-
 def add_routes(
     router: APIRouter, service: Service, jobs: Jobs, auth: Auth, answers: Answers
 ) -> None:
@@ -74,10 +55,9 @@ def add_routes(
         answers.require_running(request)
         deadline, runtime = time.monotonic() + wait_of(request), answers.runtime()
         started = await jobs.fire_due()
-        queue_of = {name: type.options.queue for name, type in service.types.items()}
-        here = {queue_of[name] for name, _ in runtime.worker.wanted()} if runtime else set()
+        here = runtime.worker.wanted() if runtime else []
         while True:
-            remaining = await service.read(_remaining, queue_of, here)
+            remaining = await statistics.remaining(service, here)
             if (
                 not remaining
                 or time.monotonic() > deadline
@@ -90,7 +70,7 @@ def add_routes(
             # Without results or tracebacks: tick_token opens nothing but this route.
             started=[Task(**json.loads(render(row, base_of(request), brief=True))) for row in rows],
             remaining=remaining,
-            next_due_at=utc(soonest[0][1]) if soonest else None,
+            next_due_at=utc(soonest[0].next_run_at) if soonest else None,
         )
 
     @router.post("/jobs/preview", dependencies=admin)

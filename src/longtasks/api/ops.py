@@ -1,45 +1,24 @@
 """The routes under /ops that give figures and act on many tasks."""
 
 import json
-from collections import Counter, defaultdict
 from datetime import datetime
-from types import SimpleNamespace
 from typing import Any
 
 from fastapi import APIRouter, Depends, Response
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, field_validator
 
-from ..durations import utc
 from ..errors import InvalidInput, Unavailable
-from ..service import Service
-from ..store import control, gates, stats, workers
-from ..store.sql import Turn
-from ..tasktypes import Definition
-from ..values import FINISHED, UNFINISHED, WEBHOOK, Name, TaskFilter
-from ..views import Page
+from ..model.names import WEBHOOK, Name
+from ..model.records import TaskFilter
+from ..model.views import Page
+from ..store import pauses, workers
+from ..tasks import operations, statistics
+from ..tasks.definition import Definition
+from ..tasks.service import Service
+from ..tasks.statistics import Stats
+from . import metrics
 from .answers import Answers
 from .auth import Auth
-
-
-class QueueStats(BaseModel):
-    name: str
-    paused: bool
-    counts: dict[str, int]
-    waiting_seconds: float = Field(description="How long its oldest queued task has been due.")
-
-
-class Minute(BaseModel):
-    at: datetime
-    succeeded: int
-    failed: int
-
-
-class Stats(BaseModel):
-    counts: dict[str, int] = Field(description="Stored tasks, by status.")
-    types: dict[str, dict[str, int]]
-    queues: list[QueueStats]
-    throughput: list[Minute] = Field(description="The last hour, oldest first.")
-    workers: int
 
 
 class WorkerView(BaseModel, title="Worker"):
@@ -97,51 +76,6 @@ class Health(BaseModel):
     scheduler: str
 
 
-def _by_status(counts: Counter[str]) -> dict[str, int]:
-    return {status: counts[status] for status in (*UNFINISHED, *FINISHED)}
-
-
-async def _stats(turn: Turn, queue_of: dict[str, str]) -> tuple[Stats, list[stats.Count]]:
-    counts, paused = await stats.counts(turn), await gates.paused_queues(turn)
-    waiting: dict[str, float] = {}
-    for name, queue, due in await stats.oldest_queued(turn):
-        queue = queue_of.setdefault(name, queue)
-        waiting[queue] = max(waiting.get(queue, 0), round(turn.now - due, 3))
-    total, entered = Counter[str](), Counter[str]()
-    types, queues = defaultdict[str, Counter[str]](Counter), defaultdict[str, Counter[str]](Counter)
-    for count in counts:
-        entered[count.status] += count.entered
-        for group in total, types[count.name], queues[queue_of.get(count.name, "default")]:
-            group[count.status] += count.present
-    names = {*queues, *paused, *(queue for name, queue in queue_of.items() if name != WEBHOOK)}
-    minute = int(turn.now // 60)
-    # A minute with no sample had no worker, and so takes the totals of the next.
-    samples = {row[0]: (row[1], row[2]) for row in await stats.samples(turn)}
-    later, throughput = (entered["succeeded"], entered["failed"]), []
-    for at in range(minute, minute - 60, -1):
-        began = samples.get(at, later)
-        throughput.append(
-            Minute(at=utc(at * 60), succeeded=later[0] - began[0], failed=later[1] - began[1])
-        )
-        later = began
-    summary = Stats(
-        counts=_by_status(total),
-        types={name: _by_status(group) for name, group in sorted(types.items())},
-        queues=[
-            QueueStats(
-                name=name,
-                paused=name in paused,
-                counts=_by_status(queues[name]),
-                waiting_seconds=waiting.get(name, 0),
-            )
-            for name in sorted(names)
-        ],
-        throughput=throughput[::-1],
-        workers=sum(worker.expires_at > turn.now for worker in await workers.everyone(turn)),
-    )
-    return summary, counts
-
-
 def _describe(definition: Definition) -> TaskTypeView:
     options, limit = definition.options, definition.options.limit
     return TaskTypeView(
@@ -154,39 +88,8 @@ def _describe(definition: Definition) -> TaskTypeView:
     )
 
 
-def _metrics(summary: Stats, counts: list[stats.Count]) -> bytes:
-    from prometheus_client import generate_latest
-    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-
-    def gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
-        return GaugeMetricFamily(f"longtasks_{name}", text, labels=labels)
-
-    tasks = gauge("tasks", "Stored tasks.", "name", "status")
-    entered = CounterMetricFamily(
-        "longtasks_transitions",
-        "Times that tasks have entered a status.",
-        labels=["name", "status"],
-    )
-    for count in counts:
-        tasks.add_metric([count.name, count.status], count.present)
-        entered.add_metric([count.name, count.status], count.entered)
-    waiting = gauge(
-        "queue_waiting_seconds", "How long the oldest queued task has been due.", "queue"
-    )
-    paused = gauge("queue_paused", "1 if the queue is paused.", "queue")
-    for queue in summary.queues:
-        waiting.add_metric([queue.name], queue.waiting_seconds)
-        paused.add_metric([queue.name], queue.paused)
-    live = gauge("workers", "Live workers.")
-    live.add_metric([], summary.workers)
-    return generate_latest(SimpleNamespace(collect=lambda: [tasks, entered, waiting, paused, live]))
-
-
 def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers) -> None:
     admin = [Depends(auth.admin)]
-
-    async def read_stats() -> tuple[Stats, list[stats.Count]]:
-        return await service.read(_stats, {n: t.options.queue for n, t in service.types.items()})
 
     @router.get("/ops/health")
     async def health() -> Health:
@@ -202,7 +105,7 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
 
     @router.get("/ops/stats", dependencies=admin)
     async def get_stats() -> Stats:
-        return (await read_stats())[0]
+        return (await statistics.summary(service))[0]
 
     @router.get(
         "/ops/metrics",
@@ -212,7 +115,8 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
     )
     async def get_metrics() -> Response:
         """Prometheus text. The figures are the database's, so every process gives the same."""
-        return Response(_metrics(*await read_stats()), media_type="text/plain; version=0.0.4")
+        text = metrics.as_text(*await statistics.summary(service))
+        return Response(text, media_type="text/plain; version=0.0.4")
 
     @router.get("/ops/workers", dependencies=admin)
     async def list_workers() -> Page[WorkerView]:
@@ -233,21 +137,20 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
     @router.post("/ops/queues/{name}/pause", dependencies=admin)
     async def pause_queue(name: Name) -> QueueState:
         """No worker starts a task of this queue until it is resumed. Running tasks go on."""
-        await service.write(gates.set_paused, name, True)
+        await service.write(pauses.set_paused, name, True)
         return QueueState(name=name, paused=True)
 
     @router.post("/ops/queues/{name}/resume", dependencies=admin)
     async def resume_queue(name: Name) -> QueueState:
-        await service.write(gates.set_paused, name, False)
+        await service.write(pauses.set_paused, name, False)
         return QueueState(name=name, paused=False)
 
     @router.post("/ops/retry", dependencies=admin)
     async def retry_matching(match: BulkFilter) -> Affected:
         """Retries the failed tasks that match; canceled ones too if `status` names them."""
-        statuses = ("failed", "canceled") if match.status else ("failed",)
-        return Affected(count=await service.for_all(control.retry, match, statuses))
+        return Affected(count=await operations.retry_all(service, match))
 
     @router.post("/ops/cancel", dependencies=admin)
     async def cancel_matching(match: BulkFilter) -> Affected:
         """Cancels the unfinished tasks that match. The filter `{}` matches all."""
-        return Affected(count=await service.for_all(control.cancel, match, UNFINISHED))
+        return Affected(count=await operations.cancel_all(service, match))

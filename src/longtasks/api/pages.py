@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from ..errors import NotFound, show
-from ..views import render
+from ..model.states import Status
+from ..model.views import render
 from .auth import Auth
 from .edge import absolute, base_of
 from .follow import result_file
@@ -53,7 +54,10 @@ def page(template: str, request: Request, status: int = 200, **values: Any) -> R
 
 @functools.cache
 def _assets() -> dict[str, Path]:
-    return {path.name: path for path in (_HERE / "static").iterdir() if path.suffix in _TYPES}
+    """By their paths. The browser client's files also go by their bare names."""
+    static = _HERE / "static"
+    found = {p.relative_to(static).as_posix(): p for p in static.rglob("*") if p.suffix in _TYPES}
+    return found | {path.name: path for path in (static / "client").iterdir()}
 
 
 def asset(name: str) -> Response:
@@ -78,7 +82,7 @@ def _in_words(result: Any) -> str:
 
 
 def add_task_routes(router: APIRouter, auth: Auth) -> None:
-    @router.get("/tasks/static/{name}", include_in_schema=False)
+    @router.get("/tasks/static/{name:path}", include_in_schema=False)
     async def get_asset(name: str) -> Response:
         return asset(name)
 
@@ -92,7 +96,7 @@ def add_task_routes(router: APIRouter, auth: Auth) -> None:
             if status < 400 or not _wants_page(request):
                 raise
             return page("problem.html", request, status, detail=getattr(error, "detail", error))
-        if row.status == "succeeded" and row.then_url:
+        if row.status == Status.SUCCEEDED and row.then_url:
             return RedirectResponse(row.then_url, 303)
         task = json.loads(render(row, base_of(request)))
         token, result = request.query_params.get("token"), _in_words(task["result"])

@@ -10,7 +10,7 @@ from fastapi.routing import RouteContext, iter_route_contexts
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..service import Service
+from ..tasks.service import Service
 
 _requests: ContextVar[Sequence[Scope]] = ContextVar("longtasks.requests", default=())
 

@@ -7,12 +7,15 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Request, Response
 from starlette.exceptions import HTTPException
 
-from ..drafts import NO_OPTIONS, Arguments, HeaderOptions, Options, Visitor
 from ..errors import InvalidInput, NotFound, show, suggest
-from ..service import Service
-from ..tasktypes import Definition, parse
-from ..values import NewTask, TaskRow
-from ..views import Task
+from ..model.records import NewTask, TaskRow
+from ..model.states import Status
+from ..model.views import Task
+from ..tasks import operations, starting
+from ..tasks.access import Caller
+from ..tasks.definition import Definition, parse
+from ..tasks.drafts import NO_OPTIONS, Arguments, HeaderOptions, Options
+from ..tasks.service import Service
 from . import edge, forms
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
@@ -49,7 +52,7 @@ def _as_row(task: NewTask, now: float, *, whole: bool) -> TaskRow:
     return TaskRow(
         id=task.id,
         name=task.name,
-        status="scheduled" if task.run_at > now else "queued",
+        status=Status.SCHEDULED if task.run_at > now else Status.QUEUED,
         title=task.title,
         owner=task.owner,
         queue=task.queue,
@@ -114,15 +117,12 @@ class Starts:
         self._auth.queries.check(request, *also, arguments=definition.signature.parameters)
         self._answers.require_running(request)
         wait, options = wait_of(request), options_of(request)
-        visitor = Visitor(caller.owner, base, not (caller.owner or caller.admin))
         if definition.signature.files and edge.media_type(request) in forms.FORMS:
             async with forms.read(request, definition.signature, self._service.settings) as fields:
-                row = await self.enqueue(definition, fields, options, visitor, whole=caller.admin)
+                row = await self.enqueue(definition, fields, options, caller, base)
         else:
             body, _ = await edge.read_json(request, self._service)
-            row = await self.enqueue(
-                definition, body or b"{}", options, visitor, whole=caller.admin
-            )
+            row = await self.enqueue(definition, body or b"{}", options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
 
     async def enqueue(
@@ -130,13 +130,14 @@ class Starts:
         definition: Definition,
         arguments: Arguments,
         options: Options,
-        visitor: Visitor | None,
-        *,
-        whole: bool,
+        caller: Caller | None = None,
+        base: str | None = None,
     ) -> TaskRow:
-        ((task_id, draft, now),) = await self._service.enqueue(
-            definition, [arguments], options, visitor
+        """With no `caller`, it is trusted like the host's own code."""
+        (task,) = await starting.start(
+            self._service, definition, [arguments], options, caller, base
         )
-        if task_id == draft.id:
-            return _as_row(draft, now, whole=whole)
-        return await self._service.get(task_id, whole=whole)
+        whole = not caller or caller.admin
+        if task.id == task.draft.id:
+            return _as_row(task.draft, task.at, whole=whole)
+        return await operations.get(self._service, task.id, whole=whole)

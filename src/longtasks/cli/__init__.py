@@ -2,6 +2,7 @@
 
 import io
 import os
+import pkgutil
 import sys
 from typing import Any
 
@@ -9,9 +10,26 @@ import typer
 from typer.core import TyperGroup
 
 from ..errors import Conflict, LongTasksError, NotFound, Unavailable
-from . import jobs, running, tasks, tick
 from .terminal import ExitCode, note
 
+# Each is imported only when it is chosen: FastAPI and SQLAlchemy would make --help slow.
+_COMMANDS = {
+    "demo": ("running:demo", "Serve a flight search over simulated airlines, with the dashboard."),
+    "serve": ("running:serve", "Serve the HTTP routes and the dashboard, and run tasks and jobs."),
+    "worker": ("running:worker", "Run tasks and jobs, with no HTTP."),
+    "migrate": ("running:migrate", "Create or upgrade the tables."),
+    "tick": (
+        "tick:tick",
+        "Call /jobs/run-due until nothing remains: once, or for ever. It sends tick_token.",
+    ),
+    "tasks": ("tasks:app", "Start, follow and manage tasks."),
+    "jobs": ("jobs:app", "See and change recurring jobs."),
+}
+_PLAIN: dict[str, Any] = {
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+    "rich_markup_mode": None,
+}
 _CODES = {
     NotFound: ExitCode.NOT_FOUND,
     Unavailable: ExitCode.UNAVAILABLE,
@@ -20,9 +38,18 @@ _CODES = {
 
 
 class _Commands(TyperGroup):
-    """Turns every command's errors into one line and an exit code."""
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, _, rest = super().resolve_command(ctx, args)
+        path, summary = _COMMANDS[name or ""]
+        target, holder = pkgutil.resolve_name(f"{__name__}.{path}"), typer.Typer(**_PLAIN)
+        if isinstance(target, typer.Typer):
+            holder.add_typer(target, name=name, help=summary)
+        else:
+            holder.command(name, help=summary)(target)
+        return name, typer.main.get_group(holder).commands[name or ""], rest
 
     def invoke(self, ctx: Any) -> None:
+        """Turns every command's errors into one line and an exit code."""
         try:
             try:
                 super().invoke(ctx)
@@ -42,14 +69,10 @@ app = typer.Typer(
     cls=_Commands,
     help="Durable background tasks and recurring jobs for FastAPI.",
     no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    **_PLAIN,
 )
-for command in (running.demo, running.serve, running.worker, running.migrate, tick.tick):
-    app.command()(command)
-app.add_typer(tasks.app, name="tasks")
-app.add_typer(jobs.app, name="jobs")
+for _name, (_, _summary) in _COMMANDS.items():
+    app.command(_name, help=_summary)(lambda: None)
 
 
 def main() -> None:

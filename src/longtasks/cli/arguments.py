@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-from .. import jsontext
 from ..api import forms
-from ..drafts import Arguments
 from ..errors import InvalidInput, show
-from ..signature import Signature
+from ..plumbing import jsontext
+from ..tasks.drafts import Arguments
+from ..tasks.signature import Signature
 
 Pairs = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The task's arguments.")

@@ -8,14 +8,14 @@ from zoneinfo import ZoneInfo
 import typer
 
 from ..app import LongTasks
-from ..bridge import run_blocking
 from ..errors import InvalidInput, NotFound, suggest
-from ..jobs import Job, JobFields
+from ..model.jobs import Job, JobFields
+from ..plumbing.bridge import run_blocking
 from . import arguments, terminal, watching
 from .loading import AppOption, opened
 from .terminal import Cursor, Json, Limit
 
-app = typer.Typer(help="See and change recurring jobs.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The job's name.")]
 Every = Annotated[str | None, typer.Option(help="An interval, such as 15m or P1M.")]
@@ -117,7 +117,7 @@ def save(
     count_from: Annotated[str | None, typer.Option(help="schedule, finish or success.")] = None,
     missed: Annotated[str | None, typer.Option(help="once, all or skip.")] = None,
     overlap: Annotated[str | None, typer.Option(help="skip, wait or allow.")] = None,
-    serial: Annotated[bool | None, typer.Option(help="Share the serial lane.")] = None,
+    serial: Annotated[bool | None, typer.Option(help="Join the serial group.")] = None,
     disable_after: Annotated[int | None, typer.Option(help="Failed runs before a pause.")] = None,
     paused: Annotated[bool | None, typer.Option(help="Save it paused.")] = None,
     unset: Annotated[

@@ -13,8 +13,8 @@ from typing import Annotated
 import typer
 
 from ..app import LongTasks
-from ..bridge import run_blocking
 from ..errors import ConfigError, LongTasksError, suggest
+from ..plumbing.bridge import run_blocking
 
 _HELP = "module:attribute, a module with one LongTasks, or a .py path."
 AppArgument = Annotated[str | None, typer.Argument(metavar="[APP]", help=_HELP)]

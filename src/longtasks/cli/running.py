@@ -16,12 +16,12 @@ import typer
 import uvicorn
 from fastapi import FastAPI
 
-from .. import system
 from ..api.auth import Auth
 from ..api.standalone import create_app, is_loopback
 from ..app import LongTasks
-from ..bridge import run_blocking
 from ..errors import ConfigError, suggest
+from ..plumbing import system
+from ..plumbing.bridge import run_blocking
 from .loading import AppArgument, AppOption, app_name, load
 
 Port = Annotated[int, typer.Option(min=0, max=65535)]
@@ -85,7 +85,6 @@ def serve(
     ] = False,
     access_log: bool = True,
 ) -> None:
-    """Serve the HTTP routes and the dashboard, and run tasks and jobs."""
     tasks = load(target or app)
     if not (anonymous or tasks.settings.api_tokens or is_loopback(host)):
         raise ConfigError(
@@ -131,7 +130,6 @@ def _serve(tasks: LongTasks, factory: str, host: str, port: int, **options: Any)
 
 
 def demo(port: Port = 8000) -> None:
-    """Serve a flight search over simulated airlines, with the dashboard."""
     from ..demo import tasks
 
     _serve(tasks, f"{__name__}:demo_application", "127.0.0.1", port, access_log=False)
@@ -152,7 +150,6 @@ def worker(
         bool, typer.Option("--drain", help="Exit once nothing is due, queued or running.")
     ] = False,
 ) -> None:
-    """Run tasks and jobs, with no HTTP."""
     tasks = load(target or app)
     flags = {"queues": queues, "concurrency": concurrency, "run_tasks": True}
     tasks.configure(**{name: value for name, value in flags.items() if value is not None})
@@ -176,7 +173,6 @@ def worker(
 
 
 def migrate(target: AppArgument = None, app: AppOption = None) -> None:
-    """Create or upgrade the tables."""
     tasks = load(target or app, required=False)
     tasks.configure(auto_migrate=True)
     store = run_blocking(tasks._service.open_or_explain())

@@ -7,20 +7,21 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from ..bridge import run_blocking
-from ..drafts import Options
-from ..durations import seconds
 from ..errors import Conflict, InvalidInput
-from ..files import File
-from ..service import Service
-from ..tasktypes import parse
-from ..views import AttemptView, Task
+from ..model.views import AttemptView, Task
+from ..plumbing.bridge import run_blocking
+from ..plumbing.durations import seconds
+from ..tasks import operations, starting
+from ..tasks.definition import parse
+from ..tasks.drafts import Options
+from ..tasks.files import File
+from ..tasks.service import Service
 from . import arguments, terminal, watching
 from .loading import AppOption, opened
 from .terminal import Cursor, Json, Limit, literal
 from .watching import Watch, error_of, progress_of
 
-app = typer.Typer(help="Start, follow and manage tasks.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The task's id.")]
 
@@ -48,8 +49,8 @@ def start(
         definition = service.definition(name)
         values = arguments.parse(definition.signature, pairs, args)
         checked = arguments.to_enqueue(definition.signature, values)
-        ((task_id, _, _),) = run_blocking(service.enqueue(definition, [checked], options))
-        watching.started(service, task_id, watch=watch, as_json=as_json)
+        (task,) = run_blocking(starting.start(service, definition, [checked], options))
+        watching.started(service, task.id, watch=watch, as_json=as_json)
 
 
 @app.command("list")
@@ -114,7 +115,7 @@ def show(
             _download(tasks._service, task, download)
         if as_json:
             return terminal.print_json(task)
-        attempts = run_blocking(tasks._service.attempts(task_id))
+        attempts = run_blocking(operations.history(tasks._service, task_id))
     terminal.fields(
         {
             "Id": task.id,
@@ -165,7 +166,7 @@ def _show_attempts(attempts: list[AttemptView]) -> None:
 
 def _download(service: Service, task: Task, path: Path) -> None:
     try:
-        file = File.model_validate(task.result, context={"shelf": service})
+        file = File.model_validate(task.result, context={"chunks": service.chunks})
         with file.open("rb") as source, path.open("wb") as target:
             shutil.copyfileobj(source, target)
     except ValidationError:
@@ -186,7 +187,7 @@ def watch(
     """Follow a task to its end. Exits with 0 if it succeeded, 1 if it failed, 3 if canceled."""
     limit = None if timeout is None else seconds(timeout)
     with opened(app) as tasks:
-        row = run_blocking(tasks._service.get(task_id, whole=True))
+        row = run_blocking(operations.get(tasks._service, task_id, whole=True))
         watching.follow(tasks._service, row, limit, as_json=as_json)
 
 
@@ -209,5 +210,5 @@ def cancel(task_id: Id, app: AppOption = None, as_json: Json = False) -> None:
 def retry(task_id: Id, watch: Watch = False, app: AppOption = None, as_json: Json = False) -> None:
     """Run a failed or canceled task again."""
     with opened(app) as tasks:
-        run_blocking(tasks._service.retry(task_id))
+        run_blocking(operations.retry(tasks._service, task_id))
         watching.started(tasks._service, task_id, watch=watch, as_json=as_json)

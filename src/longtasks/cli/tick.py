@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from ..durations import Interval
 from ..errors import ConfigError, Unavailable, printable
-from ..values import origin_of
+from ..model.names import origin_of
+from ..plumbing.durations import Interval
 from .loading import AppOption, load
 
 
@@ -19,7 +19,6 @@ def tick(
     ] = None,
     app: AppOption = None,
 ) -> None:
-    """Call /jobs/run-due until nothing remains: once, or for ever. It sends tick_token."""
     settings = load(app, required=False).settings
     if not (url := url or settings.tick_url):
         raise ConfigError("No server is named. Give URL, or set tick_url.")

@@ -9,11 +9,13 @@ from typing import Annotated
 
 import typer
 
-from ..bridge import run_blocking
-from ..service import Service
-from ..store import reads, workers
-from ..values import TaskRow
-from ..views import Task, as_task
+from ..model.records import TaskRow
+from ..model.states import Status
+from ..model.views import Task, as_task
+from ..plumbing.bridge import run_blocking
+from ..store import attempts, reads, workers
+from ..tasks import operations
+from ..tasks.service import Service
 from .terminal import ExitCode, console, line, literal, note, print_json, say, styled
 
 Watch = Annotated[bool, typer.Option("--watch", help="Follow the task to its end.")]
@@ -44,9 +46,9 @@ def _state(task: Task) -> str:
 
 
 def _mention_no_worker(service: Service, row: TaskRow) -> None:
-    if row.status == "queued":
-        now, everyone = service.store.now(), run_blocking(service.read(workers.everyone))
-        if not any(worker.concurrency and worker.expires_at > now for worker in everyone):
+    if row.status == Status.QUEUED:
+        live = run_blocking(service.read(workers.live))
+        if not any(worker.concurrency for worker in live):
             note(
                 "No worker is running. The task waits for `longtasks serve` or `longtasks worker`."
             )
@@ -72,9 +74,9 @@ def follow(service: Service, row: TaskRow, timeout: float | None, *, as_json: bo
     with _nothing() if as_json else _bar() if sys.stdout.isatty() else _lines() as draw:
         while True:
             while not as_json and shown < (row.outputs or 0):
-                if not (outputs := run_blocking(service.read(reads.outputs, row.id, shown))):
+                if not (outputs := run_blocking(service.read(attempts.outputs, row.id, shown))):
                     break
-                shown = outputs[-1][0]
+                shown = outputs[-1].number
                 texts = (f"output: {literal(json.loads(value))}" for _, _, value in outputs)
                 print("\n".join(map(line, texts)), flush=True)
             if row.finished:
@@ -82,7 +84,9 @@ def follow(service: Service, row: TaskRow, timeout: float | None, *, as_json: bo
             draw(as_task(row._replace(args=None)))
             if (left := deadline - time.monotonic()) <= 0:
                 break
-            row = run_blocking(service.wait(row, min(left, 60), to_end=False, waits=set()))
+            row = run_blocking(
+                operations.wait(service, row, min(left, 60), to_end=False, waits=set())
+            )
     _conclude(as_task(row), as_json=as_json)
 
 

@@ -9,9 +9,9 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from ..app import LongTasks
-from ..context import Context
 from ..errors import TaskError
-from ..files import File
+from ..tasks.context import Context
+from ..tasks.files import File
 from .airlines import AIRLINES, Flight, ask, flights_of
 
 # A project's longtasks.toml may be in the folder. Its database, jobs and queues are not the demo's,

@@ -1,5 +1,5 @@
 import { Client } from "/tasks/client.js";
-import { h, update } from "/tasks/static/dom.js";
+import { h, update } from "/tasks/static/shared/dom.js";
 
 const AIRPORTS = {
   AMS: "Amsterdam",

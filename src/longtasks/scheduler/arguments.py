@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from ..errors import InvalidInput
-from ..jobs import JobSpec
-from ..jsontext import ANY, GIVEN, MASK, check_size, count_secrets, dump, encode, size
-from ..signature import Signature
-from ..tasktypes import Definition
+from ..model.jobs import JobSpec
+from ..plumbing.jsontext import ANY, GIVEN, MASK, check_size, count_secrets, dump, encode, size
+from ..tasks.definition import Definition
+from ..tasks.signature import Signature
 
 
 class Prepared(NamedTuple):
     """One run's arguments, with its own values for the defaults that are made anew."""
 
     text: str
-    lane: str | None
+    limit_key: str | None
 
 
 Stock = Mapping[str, list[Prepared]]  # by stored spec, so that an edited job finds none
@@ -78,7 +78,9 @@ def for_a_run(spec: JobSpec, definition: Definition) -> Prepared:
     signature, given = definition.signature, dump(spec.args)
     try:
         values = signature.validate(given.encode())
-        return Prepared(signature.encode(values, given.encode()), definition.lane(values, None))
+        return Prepared(
+            signature.encode(values, given.encode()), definition.limit_key(values, None)
+        )
     except Exception:  # arguments that no longer fit are not refused here: the run says so
         text = f"{dump(signature.masked(spec.args))}{GIVEN}{given}}}"
-        return Prepared(text, definition.lane({}, None))
+        return Prepared(text, definition.limit_key({}, None))

@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from ..drafts import Drafter, Options
-from ..durations import Interval, utc
 from ..errors import Conflict, InvalidInput, NotFound, explain, show
-from ..jobs import JobSpec
+from ..model.jobs import JobSpec
+from ..model.names import is_name
+from ..model.records import NewTask
+from ..model.views import error_text
+from ..plumbing.durations import Interval, utc
 from ..settings import Settings
 from ..store import jobs, runs
-from ..store.sql import JOBS_LOCK, Turn
+from ..store.engine.turn import Lock, Turn
 from ..store.tables import Jobs
-from ..tasktypes import Definition
-from ..values import NewTask, is_name
-from ..views import error_text
+from ..tasks.definition import Definition
+from ..tasks.drafts import Drafter, Options
 from . import rules
 from .arguments import Prepared, Stock, for_a_run
 from .triggers import Trigger, anchor_of
@@ -52,7 +53,7 @@ def spec_of(job: Jobs) -> JobSpec:
 
 
 async def _locked(turn: Turn, name: str) -> Jobs:
-    await turn.lock(JOBS_LOCK)
+    await turn.lock(Lock.JOBS)
     if job := is_name(name) and await jobs.get(turn, name):
         return job
     raise no_such_job(name)
@@ -105,7 +106,7 @@ async def _set_paused(turn: Turn, job: Jobs, by: str | None) -> None:
 
 async def save(turn: Turn, spec: JobSpec, paused: bool | None, expected: str | None) -> bool:
     """An admin's save. False if the stored spec is no longer `expected` (None: no such job)."""
-    await turn.lock(JOBS_LOCK)
+    await turn.lock(Lock.JOBS)
     job = await jobs.get(turn, spec.name)
     if (job and job.spec) != expected:
         return False
@@ -127,13 +128,13 @@ async def delete(turn: Turn, name: str) -> None:
     if job.source != "api" and (shown := await jobs.show(turn, name)) and not shown.orphaned:
         where = "longtasks.toml" if job.source == "file" else "code"
         raise Conflict(f"Job {name} is declared in {where}. Pause it, or remove it there first.")
-    await jobs.delete(turn, name)
+    await jobs.remove(turn, name)
     await runs.forget(turn, name)
 
 
 async def declare(turn: Turn, worker: str, declarations: Mapping[str, Declaration]) -> int:
     """Applies some of a worker's declarations that may take effect. Returns how many."""
-    await turn.lock(JOBS_LOCK)
+    await turn.lock(Lock.JOBS)
     names = [name for name, held in (await jobs.outdated(turn, worker)).items() if not held][:500]
     for name in names:
         spec, source, digest = declarations[name]
@@ -152,13 +153,13 @@ def _task(
         title=spec.title, timeout=spec.timeout, retries=spec.retries, retry_delay=spec.retry_delay
     )
     task = Drafter(definition, options, settings).plain("", 0, args.text, {})
-    task.job, task.lane, task.trace = spec.name, args.lane, None
+    task.job, task.limit_key, task.trace = spec.name, args.limit_key, None
     task.scheduled_for = f"{utc(at).isoformat()} {spec.timezone}"
     return task
 
 
 async def _prune(turn: Turn, name: str, definition: Definition, settings: Settings) -> None:
-    """A run lasts at least as long as its task: a retry needs it to wait for the job and lane."""
+    """A run lasts at least as long as its task: a retry needs it to wait for its turn."""
     await runs.prune(turn, name, max(settings.retention, definition.options.retention or 0))
 
 
@@ -170,7 +171,7 @@ async def run_now(
     settings: Settings,
     stock: Stock,
 ) -> str | None:
-    """It waits for the job and the lane like any run. While one waits, asking again gives that.
+    """It waits for its turn like any run. While one waits, asking again gives that.
 
     None if the job was edited after its arguments were prepared.
     """
@@ -185,7 +186,7 @@ async def run_now(
     at = round(turn.now, 6)
     task = _task(spec, types[spec.task], settings, at, stock[job.spec][0])
     task.id = task_id
-    if not (turn.replay and await runs.exists(turn, task_id)):
+    if not (turn.replay and await runs.has_task(turn, task_id)):
         alone = spec.overlap != "allow" or spec.count_from != "schedule"
         while not await runs.add(turn, runs.NewRun(name, at, spec.serial, alone, None), task):
             at += 1e-6
@@ -205,7 +206,7 @@ async def fire(
     turn: Turn, broken: list[str], types: Mapping[str, Definition], settings: Settings, stock: Stock
 ) -> Fired:
     """Turns some due times into runs, and moves their jobs on."""
-    await turn.lock(JOBS_LOCK)
+    await turn.lock(Lock.JOBS)
     due = await jobs.due(turn, jobs.Fireable(list(types), broken), JOBS_AT_ONCE)
     unreadable, wanted, names, added = {}, {}, [], 0
     for job in due:

@@ -11,17 +11,18 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from ..durations import Time, utc
 from ..errors import ConfigError, Conflict, InvalidInput, printable
-from ..handles import Handle
-from ..jobs import Job, JobSpec, Run, Timing
-from ..jsontext import digest
-from ..service import Service, bad_cursor, check_limit
+from ..model.jobs import Job, JobSpec, Run, Timing
+from ..model.names import is_name, new_id
+from ..model.views import Page
+from ..plumbing.durations import Time, utc
+from ..plumbing.jsontext import digest
 from ..store import jobs, runs
-from ..store.sql import Turn
-from ..tasktypes import Definition, parse
-from ..values import is_name, new_id
-from ..views import Page
+from ..store.engine.turn import Turn
+from ..tasks.definition import Definition, parse
+from ..tasks.handles import Handle
+from ..tasks.operations import bad_cursor, check_limit
+from ..tasks.service import Service
 from . import arguments, changes
 from .changes import Declaration, no_such_job
 from .triggers import Trigger, anchor_of, in_words
@@ -146,8 +147,10 @@ class Jobs:
             raise bad_cursor(cursor or "")
         await self.get(name)
         rows = await self._service.read(runs.page, name, before, limit + 1)
-        items = [Run(**dict(zip(Run.model_fields, row, strict=True))) for row in rows[:limit]]
-        return Page[Run](items=items, next=repr(rows[limit - 1][0]) if rows[limit:] else None)
+        items = [Run(**row._asdict()) for row in rows[:limit]]
+        return Page[Run](
+            items=items, next=repr(rows[limit - 1].scheduled_for) if rows[limit:] else None
+        )
 
     async def preview(self, /, **fields: Any) -> list[datetime]:
         """The next due times of a schedule, strictly after `after`."""
@@ -184,10 +187,10 @@ class Jobs:
         # This may be the store's loop, which a slow validator must not hold up.
         return await asyncio.to_thread(arguments.prepare, counts, types) if counts else {}
 
-    async def upcoming(self, most: int) -> list[tuple[str, float]]:
+    async def upcoming(self, most: int) -> list[jobs.Upcoming]:
         """The soonest due times among the jobs that this process can fire."""
         fireable = jobs.Fireable(list(self._service.types), self.broken)
-        return [(row[0], row[1]) for row in await self._service.read(jobs.upcoming, fireable, most)]
+        return await self._service.read(jobs.upcoming, fireable, most)
 
     async def list(
         self,
@@ -220,7 +223,7 @@ async def _view(turn: Turn, shown: jobs.Shown, types: Mapping[str, Definition]) 
         "next_run_at": None if job.paused_by else job.next_run_at,
         "last_started_at": max(shown.started_at or 0, job.last_started_at or 0) or None,
         "last_error": json.loads(job.last_error or "null"),
-        "recent": [row[2] for row in await runs.page(turn, job.name, float("inf"), 10)],
+        "recent": [run.status for run in await runs.page(turn, job.name, float("inf"), 10)],
     }
     try:
         state["schedule"] = in_words(changes.spec_of(job))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..jobs import JobSpec
+from ..model.jobs import JobSpec
 from ..store.runs import NewRun
 from .triggers import Trigger
 

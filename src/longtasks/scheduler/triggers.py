@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from .. import cron
-from ..durations import seconds
-from ..jobs import Timing
+from ..model import cron
+from ..model.jobs import Timing
+from ..plumbing.durations import seconds
 
 _INSTANT = 2e-6
 _END_OF_TIME = 32503680000  # the year 3000

@@ -1,19 +1,23 @@
-"""What an attempt writes while it runs, and its end. Each write must match the attempt's number."""
+"""What an attempt writes while it runs, and its end. Each write must name the task's claim."""
 
-from ..values import Ending, Report
-from ..views import error_text
-from . import strays
-from .claim import HELD
-from .finish import CANCELED, Verdict, finish
-from .sql import FOR_UPDATE, SUSPECT, Turn, among, batch, either
+from typing import NamedTuple
 
-CRASH_LIMIT = 3
+from sqlmodel import col, select
 
-# Not a plain comparison, which would invite a plan that scans an index of statuses.
-_CURRENT = "t.id = b.id AND t.attempts = b.attempt AND t.status || '' = 'running'"
+from ..model import endings
+from ..model.endings import Ending, Exit, ExitKind, Policy
+from ..model.records import Claim, Report
+from ..model.states import FAILURES, Outcome, Status, Stop
+from . import abandoned, finishing, transitions
+from .conditions import CLAIMED, UNDER_CLAIM, claim_columns
+from .engine.sql import FOR_UPDATE, among, batch, columns, either, param
+from .engine.turn import Topic, Turn
+from .tables import Attempts, Outputs, Tasks
+from .transitions import Finish, Requeue
+
 _FENCE = f"""
-SELECT t.id, t.attempts FROM {batch("id text, attempt int")} CROSS JOIN longtasks_tasks t
-WHERE {_CURRENT} AND t.verdict IS NULL {either("", "FOR SHARE OF t")}
+SELECT t.id, t.claims, t.attempts FROM {batch("id text, claim int")} CROSS JOIN longtasks_tasks t
+WHERE {UNDER_CLAIM} {either("", "FOR SHARE OF t")}
 """
 _PROGRESS = f"""
 INSERT INTO longtasks_reports AS r (task_id, progress, outputs)
@@ -34,134 +38,151 @@ ON CONFLICT (task_id) DO UPDATE SET state = excluded.state
 _RECORD = f"""
 INSERT INTO longtasks_attempts AS a
     (task_id, number, worker, started_at, finished_at, outcome, error, log)
-SELECT t.id, b.attempt, t.worker, t.started_at, b.at, b.outcome, b.error, b.log
-FROM {batch("id text, attempt int, at float, outcome text, error text, log text")}
+SELECT t.id, t.attempts, t.worker, t.started_at, b.at, b.outcome, b.error, b.log
+FROM {batch("id text, at float, outcome text, error text, log text")}
 CROSS JOIN longtasks_tasks t WHERE t.id = b.id
 ON CONFLICT (task_id, number) DO UPDATE SET finished_at = excluded.finished_at,
     outcome = excluded.outcome, error = excluded.error, log = coalesce(excluded.log, a.log)
 """
 
 
-async def report(turn: Turn, reports: list[tuple[str, int, Report]]) -> list[bool]:
-    """False for a report whose attempt is no longer the task's."""
-    current = {tuple(row) for row in await turn.rows(_FENCE, batch=[r[:2] for r in reports])}
-    kept = [r for r in reports if r[:2] in current]
+async def report(turn: Turn, reports: list[Report]) -> list[bool]:
+    """False for a report whose claim is no longer the task's."""
+    rows = await turn.rows(_FENCE, batch=[(r.task_id, r.claim) for r in reports])
+    attempts = {(task_id, claim): attempt for task_id, claim, attempt in rows}
+    kept = [r for r in reports if (r.task_id, r.claim) in attempts]
     writes = {
         _PROGRESS: [
-            (id, r.progress, r.outputs[-1][0] if r.outputs else None)
-            for id, _, r in kept
+            (r.task_id, r.progress, r.last_output if r.outputs else None)
+            for r in kept
             if r.progress or r.outputs
         ],
-        _OUTPUTS: [(id, attempt, *output) for id, attempt, r in kept for output in r.outputs],
-        _CHECKPOINTS: [(id, r.state) for id, _, r in kept if r.state],
-        _RECORD: [(id, attempt, None, "running", None, r.log) for id, attempt, r in kept if r.log],
+        _OUTPUTS: [
+            (r.task_id, attempts[r.task_id, r.claim], number, value)
+            for r in kept
+            for number, value in enumerate(r.outputs, r.last_output - len(r.outputs) + 1)
+        ],
+        _CHECKPOINTS: [(r.task_id, r.state) for r in kept if r.state],
+        _RECORD: [(r.task_id, None, Status.RUNNING, None, r.log) for r in kept if r.log],
     }
-    for statement, rows in writes.items():
-        if rows:
-            await turn.rows(statement, batch=rows)
+    for statement, values in writes.items():
+        if values:
+            await turn.rows(statement, batch=values)
     if writes[_PROGRESS]:
-        turn.news.add("task")
-    return [r[:2] in current for r in reports]
+        turn.topics.add(Topic.TASK)
+    return [(r.task_id, r.claim) in attempts for r in reports]
 
 
-_AGAIN = f"""
-UPDATE longtasks_tasks AS t SET
-    status = CASE WHEN b.at > :now THEN 'scheduled' ELSE 'queued' END,
-    run_at = CASE WHEN b.at > 0 THEN b.at ELSE t.run_at END,
-    refused_since = CASE WHEN b.outcome = 'refused' THEN coalesce(refused_since, run_at) END,
-    failures = failures + CASE WHEN b.outcome IN ('failed', 'timeout') THEN 1 ELSE 0 END,
-    hold = CASE WHEN b.outcome = 'crashed' THEN {SUSPECT} ELSE hold END
-FROM {batch("id text, attempt int, at float, outcome text")}
-WHERE {_CURRENT} AND verdict IS NULL AND NOT cancel_requested
-RETURNING {either("id", "t.id")}, lane
-"""
-_INTERRUPT = f"""
+class End(NamedTuple):
+    task_id: str
+    claim: int
+    ending: Ending
+    report: Report | None = None
+    logged: bool = False
+    abandoned: bool = False
+
+
+_COUNT_INTERRUPTIONS = f"""
 UPDATE longtasks_tasks AS t SET interruptions = interruptions + 1, crashes = crashes + b.crash
-FROM {batch("id text, attempt int, crash int")} WHERE {_CURRENT} AND verdict IS NULL
-RETURNING {either("id", "t.id")}, resumes, crashes
+FROM {batch("id text, claim int, crash int")} WHERE {UNDER_CLAIM}
 """
 
 
-async def end(turn: Turn, endings: list[Ending]) -> list[bool]:
-    """Ends attempts, however they went. False for one that was no longer its task's."""
-    # A worker can hold a lost attempt beside its successor. The rest goes by id, so drop those.
-    latest = {e.task_id: e for e in sorted(endings, key=lambda e: e.attempt)}
+async def end(turn: Turn, ends: list[End]) -> list[bool]:
+    """Ends attempts, however they went. False for one whose claim was no longer its task's."""
+    # A worker can have a lost attempt beside its successor. The rest goes by id, so drop those.
+    latest = {e.task_id: e for e in sorted(ends, key=lambda e: e.claim)}
     accepted = await _end(turn, list(latest.values()))
-    return [e.task_id in accepted and latest[e.task_id] is e for e in endings]
+    return [e.task_id in accepted and latest[e.task_id] is e for e in ends]
 
 
-async def _end(turn: Turn, endings: list[Ending]) -> set[str]:
-    if reports := [(e.task_id, e.attempt, e.report) for e in endings if e.report]:
+async def _end(turn: Turn, ends: list[End]) -> set[str]:
+    if reports := [e.report for e in ends if e.report]:
         await report(turn, reports)
-    if abandoned := [(e.task_id, e.attempt) for e in endings if e.abandoned]:
-        await strays.add(turn, abandoned)
-    decided = await _count_interruptions(turn, endings)
-    again: set[str] = set()
-    if rows := [
-        (e.task_id, e.attempt, e.again_at, e.outcome) for e in decided if e.again_at is not None
-    ]:
-        for task_id, lane in await turn.rows(_AGAIN, batch=rows, now=turn.now):
-            again.add(task_id)
-            turn.freed += [] if lane is None else [lane]
-        turn.news.update(("task", "work"))
-    ended = await finish(turn, [_verdict(e) for e in decided if e.task_id not in again])
-    accepted = again | ended.keys()
+    if still_running := [(e.task_id, e.claim) for e in ends if e.abandoned]:
+        await abandoned.add(turn, still_running)
+    troubled = [e for e in ends if e.ending.outcome != Outcome.SUCCEEDED]
+    if interrupted := [e for e in troubled if e.ending.outcome == Outcome.INTERRUPTED]:
+        counts = [(e.task_id, e.claim, int(e.ending.crashed)) for e in interrupted]
+        await turn.rows(_COUNT_INTERRUPTIONS, batch=counts)
+    again = [_requeue(e) for e in troubled if e.ending.again_at is not None]
+    requeued = await transitions.requeue(turn, again)
+    finished = await finishing.finish(turn, [_finish(e) for e in ends if e.task_id not in requeued])
+    accepted = requeued | {task.id for task in finished}
+    # A plain success needs no record: its task's row tells all, unless the task is a parent.
+    recorded = {e.task_id for e in troubled} | {task.id for task in finished if task.children}
     if records := [
-        (e.task_id, e.attempt, turn.now, _OUTCOMES.get(e.outcome, e.outcome), e.error, None)
-        for e in decided
-        if e.task_id in accepted and (e.outcome != "succeeded" or e.logged or ended[e.task_id])
+        (e.task_id, turn.now, e.ending.outcome, e.ending.error, None)
+        for e in ends
+        if (e.logged or e.task_id in recorded) and e.task_id in accepted
     ]:
         await turn.rows(_RECORD, batch=records)
     return accepted
 
 
-_OUTCOMES = {"crashed": "interrupted", "shutdown": "interrupted"}
+def _requeue(end: End) -> Requeue:
+    outcome, at = end.ending.outcome, end.ending.again_at or 0.0
+    return Requeue(end.task_id, end.claim, at, outcome in FAILURES, outcome == Outcome.REFUSED)
 
 
-def _verdict(ending: Ending) -> Verdict:
-    task = ending.task_id, ending.attempt, "running"
-    if ending.outcome == "succeeded":
-        return Verdict(*task, "succeeded", ending.result, None)
-    if ending.outcome == "canceled" or ending.again_at is not None:  # a cancel stopped the retry
-        return Verdict(*task, "canceled", None, CANCELED)
-    return Verdict(*task, "failed", None, ending.error)
+def _finish(end: End) -> Finish:
+    status, error = endings.final_status(end.ending)
+    return Finish(end.task_id, end.claim, Status.RUNNING, status, end.ending.result, error)
 
 
-async def _count_interruptions(turn: Turn, endings: list[Ending]) -> list[Ending]:
-    """Counts the attempts that were cut short, and settles whether their tasks resume."""
-    cut = [
-        (e.task_id, e.attempt, int(e.outcome == "crashed"))
-        for e in endings
-        if e.outcome in _OUTCOMES
-    ]
-    if not cut:
-        return endings
-    counted = {row[0]: row for row in await turn.rows(_INTERRUPT, batch=cut)}
-
-    def decide(ending: Ending) -> Ending:
-        if ending.outcome not in _OUTCOMES or ending.task_id not in counted:
-            return ending
-        _, resumes, crashes = counted[ending.task_id]
-        cause = "a crash" if ending.outcome == "crashed" else "a shutdown"
-        message = f"The task was interrupted by {cause}."
-        if crashes >= CRASH_LIMIT:
-            message = f"The task was interrupted by {crashes} crashes, and is not run again."
-        elif not resumes:
-            message += " Start it again if you still need it."
-        error = error_text("interrupted", message, ending.error)
-        return ending._replace(
-            error=error, again_at=0 if resumes and crashes < CRASH_LIMIT else None
-        )
-
-    return list(map(decide, endings))
+_OF_WORKERS = f"""SELECT {claim_columns(args=False)} FROM longtasks_tasks
+    WHERE {CLAIMED} AND worker {among("workers")} {FOR_UPDATE}"""
 
 
-async def interrupt(turn: Turn, workers: list[str], *, crashed: bool) -> int:
-    """Ends the attempts of workers that are gone."""
-    sql = f"""SELECT id, attempts FROM longtasks_tasks
-        WHERE {HELD} AND worker {among("workers")} {FOR_UPDATE}"""
-    rows = await turn.rows(sql, workers=workers)
+async def interrupt(turn: Turn, workers: list[str], why: Stop) -> int:
+    """Ends the attempts of workers that are gone, and returns how many there were."""
+    claims = await turn.records(Claim, _OF_WORKERS, workers=workers)
+    died = Exit(ExitKind.DIED)
     await end(
-        turn, [Ending(id, number, "crashed" if crashed else "shutdown") for id, number in rows]
+        turn,
+        [End(c.id, c.number, endings.decide(c, died, why, Policy(), turn.now)) for c in claims],
     )
-    return len(rows)
+    return len(claims)
+
+
+class AttemptRow(NamedTuple):
+    number: int
+    worker: str | None
+    started_at: float | None
+    finished_at: float | None
+    outcome: str
+    error: str | None = None
+    log: str | None = None
+
+
+_RECORDED = select(*columns(Attempts, AttemptRow)).where(col(Attempts.task_id) == param("id"))
+_LATEST = select(
+    *(
+        col(c)
+        for c in (Tasks.attempts, Tasks.worker, Tasks.started_at, Tasks.finished_at, Tasks.status)
+    )
+).where(col(Tasks.id) == param("id"), col(Tasks.attempts) > 0)
+
+
+async def history(turn: Turn, task_id: str) -> list[AttemptRow]:
+    """Oldest first. The latest may have no record of its own, and is then read from its task."""
+    rows = [await turn.records(AttemptRow, sql, id=task_id) for sql in (_LATEST, _RECORDED)]
+    return sorted({attempt.number: attempt for part in rows for attempt in part}.values())
+
+
+class OutputRow(NamedTuple):
+    number: int
+    attempt: int
+    value: str
+
+
+_OUTPUTS_AFTER = (
+    select(*columns(Outputs, OutputRow))
+    .where(col(Outputs.task_id) == param("id"), col(Outputs.number) > param("after"))
+    .order_by(col(Outputs.number))
+    .limit(200)
+)
+
+
+async def outputs(turn: Turn, task_id: str, after: int) -> list[OutputRow]:
+    return await turn.records(OutputRow, _OUTPUTS_AFTER, id=task_id, after=after)

@@ -1,38 +1,59 @@
 """What clients and admins do to tasks that exist."""
 
-from ..errors import Conflict, no_such_task
-from ..values import TaskRow
-from . import keys, links, prune, reads, runs
-from .finish import CANCELED, Verdict, close_parents, finish
-from .sql import FOR_UPDATE, READY, Turn, among
+from typing import NamedTuple
 
-_CANCEL = f"""
-UPDATE longtasks_tasks SET cancel_requested = true WHERE id {among("ids")} AND finished_at IS NULL
-RETURNING id, attempts, status, children, is_unique
-"""
+from sqlmodel import col, select, update
+
+from ..errors import Conflict, no_such_task
+from ..model.endings import CANCELED_ERROR
+from ..model.records import TaskRow
+from ..model.states import RETRYABLE, UNFINISHED, Status
+from . import finishing, keys, links, prune, reads, runs, transitions
+from .engine.sql import FOR_UPDATE, columns, is_in, param
+from .engine.turn import Topic, Turn
+from .tables import Tasks
+from .transitions import Finish
+
+
+class _Locked(NamedTuple):
+    id: str
+    status: str
+    claims: int
+    children: int
+    job: str | None
+    unique_key: str | None
+
+
+_LOCK = select(*columns(Tasks, _Locked)).where(is_in(Tasks.id, "ids")).suffix_with(FOR_UPDATE)
+
+
+async def _lock(turn: Turn, ids: list[str], statuses: tuple[Status, ...]) -> list[_Locked]:
+    tasks = await turn.records(_Locked, _LOCK, ids=ids) if ids else []
+    return [task for task in tasks if task.status in statuses]
 
 
 async def cancel(turn: Turn, ids: list[str]) -> int:
     """Cancels tasks and their descendants. A running one ends once its worker has stopped it."""
-    level = await turn.rows(_CANCEL, ids=ids)
-    count, verdicts, relieved = len(level), [], []
+    level = await _lock(turn, ids, UNFINISHED)
+    count, relieved = len(level), []
     while level:
-        verdicts += [
-            Verdict(task_id, attempt, status, "canceled", None, CANCELED)
-            for task_id, attempt, status, _, _ in level
-            if status != "running"
-        ]
-        turn.canceled.update((row[0], row[1]) for row in level if row[2] == "running")
+        running = [task for task in level if task.status == Status.RUNNING]
+        await transitions.request_cancel(turn, [(task.id, task.claims) for task in running])
         # A start that joined a twin which is about to stop would be lost.
-        await keys.drop_unique(turn, [row[0] for row in level if row[4]])
-        turn.news.update(("task", "work"))
-        if not (parents := [row[0] for row in level if row[3]]):
-            break
-        unwanted, parents = await links.let_go(turn, parents)
+        await keys.drop_unique(turn, [task.id for task in level if task.unique_key])
+        await finishing.finish(
+            turn,
+            [
+                Finish(task.id, task.claims, task.status, Status.CANCELED, None, CANCELED_ERROR)
+                for task in level
+                if task.status != Status.RUNNING
+            ],
+        )
+        turn.topics.add(Topic.WORK)
+        unwanted, parents = await links.let_go(turn, [task.id for task in level if task.children])
         relieved += parents
-        level = await turn.rows(_CANCEL, ids=unwanted)
-    await finish(turn, verdicts)
-    await close_parents(turn, relieved)
+        level = await _lock(turn, unwanted, UNFINISHED)
+    await finishing.close_parents(turn, relieved)
     return count
 
 
@@ -43,50 +64,50 @@ async def cancel_one(turn: Turn, task_id: str) -> TaskRow:
     raise no_such_task(task_id)
 
 
-_RETRY = f"""
-UPDATE longtasks_tasks SET status = 'queued', hold = {READY}, failures = 0, crashes = 0,
-    cancel_requested = false, is_unique = false, error = NULL, result = NULL,
-    run_at = :now, refused_since = NULL, finished_at = NULL, expires_at = NULL
-WHERE id {among("ids")} AND status || '' IN ('failed', 'canceled') RETURNING id, children, job
-"""
-
-
 async def retry(turn: Turn, ids: list[str]) -> int:
     """Queues failed and canceled tasks again, with those of their descendants that are, too."""
-    level = await turn.rows(_RETRY, ids=ids, now=turn.now)
-    count, retried = len(level), []
-    while level:
-        retried += [row[0] for row in level]
-        await runs.reopen(turn, [row[0] for row in level if row[2]])
-        turn.news.update(("task", "work"))
-        children = await links.unsuccessful_children(turn, [row[0] for row in level if row[1]])
-        level = await turn.rows(_RETRY, ids=children, now=turn.now)
-        await links.recount(turn, children)
-    await links.recount(turn, retried)
-    await links.update_expiry(turn, retried)
+    level = await _retry(turn, ids, [])
+    count, touched = len(level), list(ids)
+    while parents := [task.id for task in level if task.children]:
+        children = await links.unsuccessful_children(turn, parents)
+        level, touched = await _retry(turn, children, parents), touched + children
+    await links.recount(turn, touched)
+    await links.update_expiry(turn, touched)
     return count
 
 
+async def _retry(turn: Turn, ids: list[str], parents: list[str]) -> list[_Locked]:
+    """One whose `unique` twin is unfinished stays as it is, and `parents` get the twin instead."""
+    tasks = await _lock(turn, ids, RETRYABLE)
+    twins = await keys.take_unique(turn, {t.id: t.unique_key for t in tasks if t.unique_key})
+    if tasks := [task for task in tasks if task.id not in twins]:
+        await transitions.retry(turn, [task.id for task in tasks])
+        await runs.reopen(turn, [task.id for task in tasks if task.job])
+    await links.replace_children(turn, parents, twins)
+    return tasks
+
+
 async def delete(turn: Turn, task_id: str) -> None:
-    sql = f"SELECT finished_at, status FROM longtasks_tasks WHERE id = :id {FOR_UPDATE}"
-    for finished_at, status in await turn.rows(sql, id=task_id):
-        if finished_at is None:
+    for task in await _lock(turn, [task_id], tuple(Status)):
+        if task.status in UNFINISHED:
             raise Conflict(f"Task {task_id} is unfinished. Cancel it first.")
-        for parent, parent_finished_at in await links.unsuccessful_parents(turn, task_id):
-            if parent_finished_at is None:
+        for parent, status in await links.unsuccessful_parents(turn, task_id):
+            if status in UNFINISHED:
                 raise Conflict(
                     f"The parent of task {task_id} still needs it. Wait, or cancel that."
                 )
-            if status == "succeeded":
+            if task.status == Status.SUCCEEDED:
                 raise Conflict(
                     f"A retry of the parent {parent} would do the work of task {task_id} again. "
                     "Delete the parent first."
                 )
         needed = await links.needed_by(turn, [task_id])
-        await prune.delete(turn, [task_id])
+        await prune.delete_tasks(turn, [task_id])
         await links.update_expiry(turn, needed)
 
 
+_SET_THEN = update(Tasks).where(col(Tasks.id) == param("id")).values(then_url=param("url"))
+
+
 async def set_then(turn: Turn, task_id: str, url: str) -> None:
-    sql = "UPDATE longtasks_tasks SET then_url = :url WHERE id = :id"
-    await turn.rows(sql, id=task_id, url=url)
+    await turn.rows(_SET_THEN, id=task_id, url=url)

@@ -2,49 +2,57 @@
 
 from typing import NamedTuple
 
+from sqlmodel import col, select, update
+
 from ..errors import NotFound
-from .sql import Turn, among
+from ..model.records import FileRow
+from .engine.runner import Runner
+from .engine.sql import columns, equal, is_in, param, upsert
+from .engine.turn import Turn
+from .tables import Chunks, Files
 
-CHUNK = 2**19
-
-
-class FileRow(NamedTuple):
-    id: str
-    task_id: str | None
-    name: str
-    media_type: str
-    size: int
-
-
-_TOUCH = """
-INSERT INTO longtasks_files (id, task_id, name, media_type, size, touched_at)
-VALUES (:id, :task_id, :name, :media_type, :size, :now)
-ON CONFLICT (id) DO UPDATE SET size = excluded.size, touched_at = excluded.touched_at
-"""
-_PUT = """
-INSERT INTO longtasks_chunks (file_id, number, data) VALUES (:id, :number, :data)
-ON CONFLICT (file_id, number) DO UPDATE SET data = excluded.data
-"""
+_PUT_FILE = upsert(Files, "size", "touched_at")
+_PUT_CHUNK = upsert(Chunks)
+_CHUNK = select(Chunks.data).where(*equal(Chunks, "file_id", "number"))
+_FILE = select(*columns(Files, FileRow)).where(*equal(Files, "id"))
+_ATTACH = update(Files).where(is_in(Files.id, "ids")).values(task_id=param("task_id"))
+_DISCARD = (
+    update(Files).where(is_in(Files.id, "ids"), col(Files.task_id).is_(None)).values(touched_at=0)
+)
 
 
-async def put(turn: Turn, file: FileRow, number: int, data: bytes) -> None:
-    await turn.rows(_TOUCH, **file._asdict(), now=turn.now)
-    await turn.rows(_PUT, id=file.id, number=number, data=data)
+class StoredChunks(NamedTuple):
+    """The `ChunkStore` of a database."""
+
+    runner: Runner
+    max_file_size: int
+
+    async def put_chunk(self, file: FileRow, number: int, data: bytes) -> None:
+        await self.runner.write(_put, file, number, data)
+
+    async def get_chunk(self, file_id: str, number: int) -> bytes:
+        return await self.runner.read(_chunk, file_id, number)
 
 
-async def chunk(turn: Turn, file_id: str, number: int) -> bytes:
-    sql = "SELECT data FROM longtasks_chunks WHERE file_id = :id AND number = :number"
-    for (data,) in await turn.rows(sql, id=file_id, number=number):
+async def _put(turn: Turn, file: FileRow, number: int, data: bytes) -> None:
+    await turn.rows(_PUT_FILE, **file._asdict(), touched_at=turn.now)
+    await turn.rows(_PUT_CHUNK, file_id=file.id, number=number, data=data)
+
+
+async def _chunk(turn: Turn, file_id: str, number: int) -> bytes:
+    for data in await turn.column(_CHUNK, file_id=file_id, number=number):
         return bytes(data)
     raise NotFound("The file was deleted with its task. Read it within the task's retention.")
 
 
 async def get(turn: Turn, file_id: str) -> FileRow | None:
-    sql = f"SELECT {', '.join(FileRow._fields)} FROM longtasks_files WHERE id = :id"
-    return next(map(FileRow._make, await turn.rows(sql, id=file_id)), None)
+    return await turn.record(FileRow, _FILE, id=file_id)
+
+
+async def attach(turn: Turn, task_id: str, ids: list[str]) -> None:
+    await turn.rows(_ATTACH, task_id=task_id, ids=ids)
 
 
 async def discard(turn: Turn, ids: list[str]) -> None:
     """Marks for the next pruning those of the files that no task took."""
-    sql = f"UPDATE longtasks_files SET touched_at = 0 WHERE id {among('ids')} AND task_id IS NULL"
-    await turn.rows(sql, ids=ids)
+    await turn.rows(_DISCARD, ids=ids)

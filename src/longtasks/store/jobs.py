@@ -1,47 +1,45 @@
-"""Stored jobs, and the declarations that keep them. Writers hold `JOBS_LOCK`."""
+"""Stored jobs, and the declarations that keep them. Writers hold `Lock.JOBS`."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .sql import Turn, among, batch
-from .tables import Jobs
+from sqlalchemy.orm import aliased
+from sqlmodel import col, delete, exists, func, select
+
+from ..model.states import RunStatus, Status
+from .engine.sql import batch, columns, equal, is_in, param, upsert
+from .engine.turn import Topic, Turn
+from .tables import Declarations, DueJobs, Jobs, Tasks, Workers
 
 _FIELDS = list(Jobs.model_fields)
-_COLUMNS = ", ".join(f"j.{name}" for name in _FIELDS)
-_PUT = f"""
-INSERT INTO longtasks_jobs ({", ".join(_FIELDS)})
-VALUES ({", ".join(f":{name}" for name in _FIELDS)})
-ON CONFLICT (name) DO UPDATE SET {", ".join(f"{f} = excluded.{f}" for f in _FIELDS[1:])}
-"""
-_LIVE_DECLARATION = """SELECT 1 FROM longtasks_declarations d WHERE d.job = j.name
-    AND (SELECT expires_at FROM longtasks_workers WHERE id = d.worker) > :now"""
-_ORPHANED = f"(j.source <> 'api' AND NOT EXISTS ({_LIVE_DECLARATION}))"
+_GET = select(Jobs).where(*equal(Jobs, "name"))
+_PUT = upsert(Jobs)
+_DELETE = delete(Jobs).where(*equal(Jobs, "name"))
+_LEASE_END = select(Workers.expires_at).where(col(Workers.id) == Declarations.worker)
+_DECLARED = (
+    exists()
+    .where(col(Declarations.job) == Jobs.name, _LEASE_END.scalar_subquery() > param("now"))
+    .correlate(Jobs)
+)
+_ORPHANED = (col(Jobs.source) != "api") & ~_DECLARED
+_ACTIVE = col(Jobs.paused_by).is_(None) & ~_ORPHANED
 
 
-def _job(row: Sequence[Any]) -> Jobs:
-    return Jobs(**dict(zip(_FIELDS, row, strict=False)))
+def _job(*values: Any) -> Jobs:
+    return Jobs(**dict(zip(_FIELDS, values, strict=True)))
 
 
 async def get(turn: Turn, name: str) -> Jobs | None:
-    rows = await turn.rows(f"SELECT {_COLUMNS} FROM longtasks_jobs j WHERE name = :name", name=name)
-    return _job(rows[0]) if rows else None
+    return await turn.record(_job, _GET, name=name)
 
 
 async def put(turn: Turn, job: Jobs) -> None:
     await turn.rows(_PUT, **{name: getattr(job, name) for name in _FIELDS})
-    turn.news.add("job")
+    turn.topics.add(Topic.JOB)
 
 
-async def delete(turn: Turn, name: str) -> None:
-    await turn.rows("DELETE FROM longtasks_jobs WHERE name = :name", name=name)
-    turn.news.add("job")
-
-
-_UPCOMING = f"""
-FROM longtasks_jobs j WHERE paused_by IS NULL AND next_run_at <= :until
-AND task {among("types")} AND NOT spec {among("broken")} AND NOT {_ORPHANED}
-ORDER BY next_run_at LIMIT :most
-"""
+async def remove(turn: Turn, name: str) -> None:
+    await turn.rows(_DELETE, name=name)
+    turn.topics.add(Topic.JOB)
 
 
 class Fireable(NamedTuple):
@@ -51,15 +49,32 @@ class Fireable(NamedTuple):
     broken: list[str]
 
 
-async def upcoming(turn: Turn, which: Fireable, most: int) -> Sequence[tuple[str, float]]:
-    sql = f"SELECT name, next_run_at {_UPCOMING}"
-    return await turn.rows(sql, **which._asdict(), until=1e12, most=most, now=turn.now)
+class Upcoming(NamedTuple):
+    name: str
+    next_run_at: float
+    anchor: float
+    spec: str
+
+
+_DUE = (
+    select(Jobs)
+    .where(_ACTIVE, col(Jobs.next_run_at) <= param("until"))
+    .where(is_in(Jobs.task, "types"), ~is_in(Jobs.spec, "broken"))
+    .order_by(col(Jobs.next_run_at))
+    .limit(param("most"))
+)
+_UPCOMING = _DUE.with_only_columns(*columns(Jobs, Upcoming))
+
+
+async def upcoming(turn: Turn, which: Fireable, most: int) -> list[Upcoming]:
+    given = which._asdict()
+    return await turn.records(Upcoming, _UPCOMING, **given, until=1e12, most=most, now=turn.now)
 
 
 async def due(turn: Turn, which: Fireable, most: int) -> list[Jobs]:
-    sql = f"SELECT {_COLUMNS} {_UPCOMING}"
-    rows = await turn.rows(sql, **which._asdict(), until=turn.now, most=most, now=turn.now)
-    return list(map(_job, rows))
+    return await turn.records(
+        _job, _DUE, **which._asdict(), until=turn.now, most=most, now=turn.now
+    )
 
 
 class Shown(NamedTuple):
@@ -69,49 +84,58 @@ class Shown(NamedTuple):
     started_at: float | None
 
 
-_STARTED = """FROM longtasks_due_jobs r CROSS JOIN longtasks_tasks t
-    WHERE r.open AND r.job = j.name AND r.status = 'started' AND t.id = r.task_id"""
-_SHOW = f"""
-SELECT {_COLUMNS}, {_ORPHANED}, EXISTS (SELECT 1 {_STARTED} AND t.status || '' = 'running'),
-    (SELECT max(t.started_at) {_STARTED})
-FROM longtasks_jobs j
-"""
+def _shown(orphaned: bool, running: bool, started_at: float | None, *job: object) -> Shown:
+    return Shown(_job(*job), bool(orphaned), bool(running), started_at)
 
 
-def _shown(row: Sequence[Any]) -> Shown:
-    return Shown(_job(row), bool(row[-3]), bool(row[-2]), row[-1])
+_IS_STARTED = (
+    col(DueJobs.open),
+    col(DueJobs.job) == Jobs.name,
+    col(DueJobs.status) == RunStatus.STARTED,
+)
+_TASK_STATUS, _TASK_START = (
+    select(column).where(col(Tasks.id) == DueJobs.task_id).scalar_subquery()
+    for column in (col(Tasks.status), col(Tasks.started_at))
+)
+_SHOWN = select(
+    _ORPHANED,
+    exists().where(*_IS_STARTED, _TASK_STATUS.in_([Status.RUNNING])),
+    select(func.max(_TASK_START)).where(*_IS_STARTED).scalar_subquery(),
+    Jobs,
+)
+_SHOW = _SHOWN.where(*equal(Jobs, "name"))
+_PAGE = _SHOWN.where(col(Jobs.name) > param("after")).order_by(col(Jobs.name)).limit(param("limit"))
+_PAGE_OF_DUE = _PAGE.where(_ACTIVE, col(Jobs.next_run_at) < param("due"))
 
 
 async def show(turn: Turn, name: str) -> Shown | None:
-    rows = await turn.rows(f"{_SHOW} WHERE name = :name", name=name, now=turn.now)
-    return _shown(rows[0]) if rows else None
+    return await turn.record(_shown, _SHOW, name=name, now=turn.now)
 
 
 async def page(turn: Turn, after: str, due_before: float | None, limit: int) -> list[Shown]:
-    due = f"AND paused_by IS NULL AND next_run_at < :due AND NOT {_ORPHANED}" if due_before else ""
-    sql = f"{_SHOW} WHERE name > :after {due} ORDER BY name LIMIT :limit"
-    return list(
-        map(_shown, await turn.rows(sql, after=after, due=due_before, limit=limit, now=turn.now))
-    )
+    sql = _PAGE_OF_DUE if due_before else _PAGE
+    return await turn.records(_shown, sql, after=after, due=due_before, limit=limit, now=turn.now)
 
 
+# All of a worker's jobs in one statement, since a file may declare thousands.
 _DECLARE = f"""
 INSERT INTO longtasks_declarations (job, digest, worker)
 SELECT b.job, b.digest, :worker FROM {batch("job text, digest text")} WHERE true
 ON CONFLICT DO NOTHING
 """
-_OUTDATED = f"""
-SELECT mine.job, EXISTS ({_LIVE_DECLARATION} AND d.digest = j.declared)
-FROM longtasks_declarations mine LEFT JOIN longtasks_jobs j ON j.name = mine.job
-WHERE mine.worker = :worker AND coalesce(j.declared, '') <> mine.digest
-"""
+_MINE = aliased(Declarations)
+_OUTDATED = (
+    select(_MINE.job, _DECLARED.where(col(Declarations.digest) == Jobs.declared))
+    .outerjoin_from(_MINE, Jobs, col(Jobs.name) == _MINE.job)
+    .where(col(_MINE.worker) == param("worker"), func.coalesce(Jobs.declared, "") != _MINE.digest)
+)
 
 
 async def declare(turn: Turn, worker: str, digests: list[tuple[str, str]]) -> None:
     await turn.rows(_DECLARE, batch=digests, worker=worker)
-    turn.news.add("job")
+    turn.topics.add(Topic.JOB)
 
 
 async def outdated(turn: Turn, worker: str) -> dict[str, bool]:
     """Jobs that differ from the worker's declaration, and whether a live worker stands by each."""
-    return {row[0]: row[1] for row in await turn.rows(_OUTDATED, worker=worker, now=turn.now)}
+    return dict(await turn.rows(_OUTDATED, worker=worker, now=turn.now))

@@ -1,10 +1,15 @@
 """The digests that stand for a task: idempotency keys, and those of `unique` twins."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlmodel import select
 
 from ..errors import InvalidInput
-from ..values import NewTask
-from .sql import FOR_UPDATE, Turn, among, batch
+from ..model.records import NewTask
+from .conditions import LISTED, QUEUED, RUNNING, SCHEDULED
+from .engine.sql import FOR_UPDATE, among, batch, equal, is_in, upsert
+from .engine.turn import Turn
+from .tables import Tasks, TaskTypes
 
 _UNIQUE = ""  # in place of a fingerprint, on a key that ends with its task
 
@@ -17,6 +22,12 @@ class KeyReused(InvalidInput):
             "This idempotency key was used with other arguments. Send the same ones, or a new key."
         )
         self.task_id, self.fingerprint = task_id, fingerprint
+
+
+class _Key(NamedTuple):
+    key: str | None
+    task_id: str
+    fingerprint: str
 
 
 _DROP_EXPIRED = f"""
@@ -37,30 +48,32 @@ async def take(turn: Turn, tasks: list[NewTask]) -> dict[str, str | KeyReused]:
     """Gives new tasks their idempotency keys. For each whose key is taken: by which task."""
     quoted = [task.quoted_key for task in tasks if task.quoted_key]
     await turn.rows(_DROP_EXPIRED, keys=[task.key for task in tasks] + quoted, now=turn.now)
-    stored = {key for (key,) in await turn.rows(_STORED, keys=quoted)} if quoted else set()
-    return await _take(
-        turn,
-        [(t.quoted_key if t.quoted_key in stored else t.key, t.id, t.fingerprint) for t in tasks],
-    )
-
-
-async def take_unique(turn: Turn, tasks: list[NewTask]) -> dict[str, str | KeyReused]:
-    """For each new task that has an unfinished twin: that twin."""
-    return await _take(turn, [(task.unique_key, task.id, _UNIQUE) for task in tasks])
-
-
-async def _take(
-    turn: Turn, wanted: list[tuple[str | None, str, str]]
-) -> dict[str, str | KeyReused]:
-    firsts = {row[0]: row for row in reversed(wanted)}
-    # Sorted, so that two writers take the same keys in the same order.
-    rows = await turn.rows(_TAKE, batch=sorted(firsts.values()))
-    holders = {key: (holder, fingerprint) for key, holder, fingerprint in rows}
+    stored = set(await turn.column(_STORED, keys=quoted)) if quoted else set()
+    wanted = [
+        _Key(task.quoted_key if task.quoted_key in stored else task.key, task.id, task.fingerprint)
+        for task in tasks
+    ]
+    holders = await _take(turn, wanted)
     return {
-        task_id: holders[key][0] if holders[key][1] == fingerprint else KeyReused(*holders[key])
-        for key, task_id, fingerprint in wanted
-        if holders[key][0] != task_id
+        key.task_id: holder.task_id
+        if holder.fingerprint == key.fingerprint
+        else KeyReused(holder.task_id, holder.fingerprint)
+        for key in wanted
+        if (holder := holders[key.key]).task_id != key.task_id
     }
+
+
+async def take_unique(turn: Turn, key_of: dict[str, str]) -> dict[str, str]:
+    """Gives tasks their `unique` keys. For each that has an unfinished twin: that twin."""
+    holders = await _take(turn, [_Key(key, task_id, _UNIQUE) for task_id, key in key_of.items()])
+    return {id: holders[key].task_id for id, key in key_of.items() if holders[key].task_id != id}
+
+
+async def _take(turn: Turn, wanted: list[_Key]) -> dict[str | None, _Key]:
+    firsts = {key.key: key for key in reversed(wanted)}
+    # Sorted, so that two writers take the same keys in the same order.
+    holders = await turn.records(_Key, _TAKE, batch=sorted(firsts.values())) if wanted else []
+    return {holder.key: holder for holder in holders}
 
 
 _HAND_ON = f"""
@@ -83,19 +96,19 @@ async def drop_unique(turn: Turn, ids: list[str]) -> None:
         await turn.rows(f"{_DROP} AND fingerprint = '{_UNIQUE}'", ids=ids)
 
 
-async def arguments(turn: Turn, ids: list[str]) -> Sequence[tuple[str, str]]:
-    return await turn.rows(f"SELECT id, args FROM longtasks_tasks WHERE id {among('ids')}", ids=ids)
+_ARGUMENTS = select(Tasks.id, Tasks.args).where(is_in(Tasks.id, "ids"))
 
 
-_SIGNATURE = "SELECT signature FROM longtasks_task_types WHERE name = :name"
-_IS_TWIN = "is_unique AND finished_at IS NULL AND NOT cancel_requested"
+async def arguments(turn: Turn, ids: list[str]) -> dict[str, str]:
+    return dict(await turn.rows(_ARGUMENTS, ids=ids))
+
+
+_SIGNATURE = select(TaskTypes.signature).where(*equal(TaskTypes, "name"))
+_SET_SIGNATURE = upsert(TaskTypes)
+_IS_TWIN = "unique_key IS NOT NULL AND finished_at IS NULL AND NOT cancel_requested"
 _TWINS = f"""
-SELECT id, owner FROM longtasks_tasks WHERE name <> '' AND name = :name
-AND status IN ('scheduled', 'queued', 'running') AND {_IS_TWIN}
-"""
-_SET_SIGNATURE = """
-INSERT INTO longtasks_task_types (name, signature) VALUES (:name, :signature)
-ON CONFLICT (name) DO UPDATE SET signature = excluded.signature
+SELECT id, owner FROM longtasks_tasks WHERE {LISTED} AND name = :name
+AND status IN ({SCHEDULED}, {QUEUED}, {RUNNING}) AND {_IS_TWIN}
 """
 _STILL_TWINS = f"SELECT id FROM longtasks_tasks WHERE id {among('ids')} AND {_IS_TWIN} {FOR_UPDATE}"
 _ADD_UNIQUE = f"""
@@ -106,14 +119,14 @@ SELECT key, id, '{_UNIQUE}' FROM {batch("key text, id text")} WHERE true ON CONF
 
 async def outdated_twins(turn: Turn, name: str, signature: str) -> dict[str, str | None] | None:
     """The owners of a type's unfinished tasks, or None if their keys fit this signature."""
-    if [tuple(row) for row in await turn.rows(_SIGNATURE, name=name)] == [(signature,)]:
+    if await turn.value(_SIGNATURE, name=name) == signature:
         return None
     return dict(await turn.rows(_TWINS, name=name))
 
 
 async def renew_twins(turn: Turn, name: str, signature: str, keys: list[tuple[str, str]]) -> None:
     """The earlier keys stay, for workers that still run the earlier code."""
-    unfinished = {id for (id,) in await turn.rows(_STILL_TWINS, ids=[id for _, id in keys])}
+    unfinished = set(await turn.column(_STILL_TWINS, ids=[id for _, id in keys]))
     if keys := sorted(pair for pair in keys if pair[1] in unfinished):
         await turn.rows(_ADD_UNIQUE, batch=keys)
     await turn.rows(_SET_SIGNATURE, name=name, signature=signature)

@@ -8,8 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..values import NewTask
-from .sql import FOR_UPDATE, Turn, among, batch, either
+from ..model.records import NewTask
+from ..model.states import FINISHED, Status
+from .conditions import SUCCEEDED
+from .engine.sql import FOR_UPDATE, among, batch, either
+from .engine.turn import Topic, Turn
 
 _FILE_URL = re.compile(r"/tasks/[0-9a-f]{32}/files/([0-9a-f]{32})")
 _ONLY_TASKS = either("", "FOR UPDATE OF t")
@@ -22,6 +25,7 @@ class Child(NamedTuple):
     starts: int
 
 
+# The name is hidden from the planner, as `conditions.STATUS` hides the status.
 _CHILDREN = """
 SELECT t.id, t.owner, l.fingerprint, l.starts FROM longtasks_links l CROSS JOIN longtasks_tasks t
 WHERE l.task_id = :parent AND t.id = l.needs AND t.name || '' = :name AND l.fingerprint <> ''
@@ -32,7 +36,7 @@ ORDER BY l.needs
 async def children(turn: Turn, asked: list[tuple[str, str]]) -> list[list[Child]]:
     """For each parent and type: the children that are known by their arguments, oldest first."""
     found = {
-        (parent, name): list(map(Child._make, await turn.rows(_CHILDREN, parent=parent, name=name)))
+        (parent, name): await turn.records(Child, _CHILDREN, parent=parent, name=name)
         for parent, name in set(asked)
     }
     return [found[pair] for pair in asked]
@@ -56,8 +60,8 @@ WITH RECURSIVE above (id) AS (
 
 async def _can_need(turn: Turn, task_id: str, others: set[str]) -> set[str]:
     """Marks and returns those that exist, less any that would close a circle and so never end."""
-    others = others - {id for (id,) in await turn.rows(_ABOVE, id=task_id)}
-    return {id for (id,) in await turn.rows(_MARK, ids=sorted(others))}
+    others = others - set(await turn.column(_ABOVE, id=task_id))
+    return set(await turn.column(_MARK, ids=sorted(others)))
 
 
 async def add_children(turn: Turn, starts: list[tuple[NewTask, str]]) -> None:
@@ -84,20 +88,32 @@ async def _add(turn: Turn, starts: list[tuple[NewTask, str]]) -> None:
     new = Counter(parent for parent, child, total in rows if total == times[parent, child])
     for parent, n in new.items():
         await turn.rows(_COUNT_STARTED, id=parent, n=n)
-        turn.news.add("task")
+        turn.topics.add(Topic.TASK)
 
 
 _HOLDERS = f"SELECT DISTINCT task_id FROM longtasks_files WHERE id {among('ids')}"
 
 
-async def add_files(turn: Turn, task_id: str, result: str) -> bool:
-    """Links a task to the others whose files its result points at. True if there are any."""
-    rows = await turn.rows(_HOLDERS, ids=list(set(_FILE_URL.findall(result))))
-    others = {id for (id,) in rows} - {None, task_id}
-    if holders := others and await _can_need(turn, task_id, others):
-        await turn.rows(_ADD, batch=[(task_id, holder, "", 0) for holder in holders])
-        await update_expiry(turn, list(holders))
-    return bool(holders)
+async def add_files(turn: Turn, task_id: str, result: str) -> None:
+    """Links a task to the others whose files its result points at."""
+    holders = await turn.column(_HOLDERS, ids=list(set(_FILE_URL.findall(result))))
+    others = set(holders) - {None, task_id}
+    if needed := others and await _can_need(turn, task_id, others):
+        await turn.rows(_ADD, batch=[(task_id, holder, "", 0) for holder in needed])
+        await update_expiry(turn, list(needed))
+
+
+_PARENTS = f"SELECT task_id, needs FROM longtasks_links WHERE needs {among('ids')} AND starts > 0"
+_REPLACE = """UPDATE longtasks_links SET needs = :new WHERE task_id = :parent AND needs = :old
+    AND NOT EXISTS (SELECT 1 FROM longtasks_links WHERE task_id = :parent AND needs = :new)"""
+
+
+async def replace_children(turn: Turn, parents: list[str], new: dict[str, str]) -> None:
+    """These parents get another task in place of each child that `new` names."""
+    for parent, old in await turn.rows(_PARENTS, ids=list(new)) if parents and new else ():
+        if parent in parents and await _can_need(turn, parent, {new[old]}):
+            await turn.rows(_REPLACE, parent=parent, old=old, new=new[old])
+            await recount(turn, [new[old]])
 
 
 class _Change(NamedTuple):
@@ -108,11 +124,14 @@ class _Change(NamedTuple):
 
 
 _ENDED_AS = "CASE WHEN t.finished_at IS NOT NULL THEN t.status END"
+# A canceled parent never goes back to waiting for a child that it has let go of.
 _MISCOUNTED = f"""
 SELECT l.task_id, l.needs, l.counted_as, {_ENDED_AS}
 FROM longtasks_links l CROSS JOIN longtasks_tasks t
 WHERE l.needs {among("ids")} AND l.starts > 0 AND t.id = l.needs
 AND coalesce(l.counted_as, '') <> coalesce({_ENDED_AS}, '')
+AND (t.finished_at IS NOT NULL
+    OR NOT (SELECT cancel_requested FROM longtasks_tasks WHERE id = l.task_id))
 """
 _COUNT_AS = f"""
 UPDATE longtasks_links AS l SET counted_as = b.status, seen = false
@@ -128,7 +147,7 @@ WHERE id = :id
 
 async def recount(turn: Turn, ids: list[str]) -> list[str]:
     """Tells their parents that these tasks have ended or run again. Returns those parents."""
-    return await _count(turn, list(map(_Change._make, await turn.rows(_MISCOUNTED, ids=ids))))
+    return await _count(turn, await turn.records(_Change, _MISCOUNTED, ids=ids)) if ids else []
 
 
 async def _count(turn: Turn, changes: list[_Change]) -> list[str]:
@@ -139,7 +158,7 @@ async def _count(turn: Turn, changes: list[_Change]) -> list[str]:
     amounts.subtract((c.parent, c.old) for c in changes)
     parents = sorted({c.parent for c in changes})
     for parent in parents:
-        counts = {status: amounts[parent, status] for status in ("succeeded", "failed", "canceled")}
+        counts = {status.value: amounts[parent, status] for status in FINISHED}
         await turn.rows(_COUNT_ENDED, id=parent, **counts)
     return parents
 
@@ -152,11 +171,11 @@ WHERE l.task_id {among("ids")} AND t.id = l.needs AND {{}} {_ONLY_TASKS}
 
 async def _lock_needed(turn: Turn, ids: list[str], condition: str) -> list[str]:
     """A statement of its own, so that the next one sees what a rival for these rows wrote."""
-    return list({id for (id,) in await turn.rows(_LOCK_NEEDED.replace("{}", condition), ids=ids)})
+    return list(set(await turn.column(_LOCK_NEEDED.replace("{}", condition), ids=ids)))
 
 
 async def unsuccessful_children(turn: Turn, parents: list[str]) -> list[str]:
-    return await _lock_needed(turn, parents, "l.starts > 0 AND l.counted_as <> 'succeeded'")
+    return await _lock_needed(turn, parents, f"l.starts > 0 AND l.counted_as <> {SUCCEEDED}")
 
 
 _AWAITED = f"""
@@ -174,9 +193,12 @@ async def let_go(turn: Turn, parents: list[str]) -> tuple[list[str], list[str]]:
 
     Returns the other children, which are to be canceled, and the parents that let go of any.
     """
-    await _lock_needed(turn, parents, "l.starts > 0 AND l.counted_as IS NULL")
+    if not (parents and await _lock_needed(turn, parents, "l.starts > 0 AND l.counted_as IS NULL")):
+        return [], []
     rows = await turn.rows(_AWAITED, ids=parents)
-    left = [_Change(parent, child, None, "canceled") for parent, child, wanted in rows if wanted]
+    left = [
+        _Change(parent, child, None, Status.CANCELED) for parent, child, wanted in rows if wanted
+    ]
     return list({child for _, child, wanted in rows if not wanted}), await _count(turn, left)
 
 
@@ -190,8 +212,8 @@ async def mark_seen(turn: Turn, pairs: list[tuple[str, str]]) -> list[None]:
 
 # A parent that has not succeeded may run again, and must then find its children done. One that has
 # succeeded still shows their files. Null, for a task that does not expire yet, outweighs any time.
-_KEEPERS = """FROM longtasks_links l CROSS JOIN longtasks_tasks p
-    WHERE l.needs = t.id AND p.id = l.task_id AND (p.status || '' <> 'succeeded'
+_KEEPERS = f"""FROM longtasks_links l CROSS JOIN longtasks_tasks p
+    WHERE l.needs = t.id AND p.id = l.task_id AND (p.status <> {SUCCEEDED}
         OR EXISTS (SELECT 1 FROM longtasks_files WHERE task_id = t.id))"""
 _EXPIRE = f"""
 UPDATE longtasks_tasks AS t SET expires_at = (
@@ -214,12 +236,12 @@ async def needed_by(turn: Turn, ids: list[str]) -> list[str]:
 
 
 _UNSUCCESSFUL_PARENTS = f"""
-SELECT p.id, p.finished_at FROM longtasks_links l CROSS JOIN longtasks_tasks p
-WHERE l.needs = :id AND l.starts > 0 AND p.id = l.task_id AND p.status || '' <> 'succeeded'
+SELECT p.id, p.status FROM longtasks_links l CROSS JOIN longtasks_tasks p
+WHERE l.needs = :id AND l.starts > 0 AND p.id = l.task_id AND p.status <> {SUCCEEDED}
 AND (p.expires_at IS NULL OR p.expires_at > :now) {FOR_UPDATE}
 """
 
 
-async def unsuccessful_parents(turn: Turn, task_id: str) -> Sequence[tuple[str, float | None]]:
-    """The parents that may yet run again, each with the time at which it finished."""
+async def unsuccessful_parents(turn: Turn, task_id: str) -> Sequence[tuple[str, str]]:
+    """The parents that may yet run again, each with its status."""
     return await turn.rows(_UNSUCCESSFUL_PARENTS, id=task_id, now=turn.now)

@@ -1,53 +1,57 @@
 """Deleting tasks, and the files that no task holds. Every step is bounded."""
 
-from .sql import ROW, SKIP_LOCKED, Turn, among, rows_in
+from sqlmodel import col, delete, exists, select, tuple_, update
+
+from .engine.sql import SKIP_LOCKED, is_in, param
+from .engine.turn import Topic, Turn
+from .tables import Attempts, Checkpoints, Chunks, Files, Keys, Links, Outputs, Reports, Tasks
 
 BATCH = 1000
 # Seconds for which an expired task stays, hidden, so that whoever was waiting gets its result.
 GRACE = 10
-_ABANDONED = 3600  # seconds after which an upload that never got its task is given up
+_UNCLAIMED = 3600  # seconds after which an upload that never got its task is given up
 
 _DELETE = [
-    f"DELETE FROM longtasks_tasks WHERE id {among('ids')}",
+    delete(Tasks).where(is_in(Tasks.id, "ids")),
     *(
-        f"DELETE FROM longtasks_{table} WHERE task_id {among('ids')}"
-        for table in ("attempts", "reports", "checkpoints", "outputs", "keys", "links")
+        delete(table).where(is_in(table.task_id, "ids"))
+        for table in (Attempts, Reports, Checkpoints, Outputs, Keys, Links)
     ),
-    f"DELETE FROM longtasks_links WHERE needs {among('ids')}",
-    # Chunks go later, a few at a time.
-    f"UPDATE longtasks_files SET task_id = NULL, touched_at = 0 WHERE task_id {among('ids')}",
+    delete(Links).where(is_in(Links.needs, "ids")),
+    # Their chunks go later, a few at a time.
+    update(Files).where(is_in(Files.task_id, "ids")).values(task_id=None, touched_at=0),
 ]
-_EXPIRED = f"FROM longtasks_tasks WHERE expires_at <= :now - {GRACE:.1f} ORDER BY expires_at"
-_LOOSE = f"FROM longtasks_files WHERE task_id IS NULL AND touched_at + {_ABANDONED} < :now"
-_DELETE_CHUNKS = f"""
-DELETE FROM longtasks_chunks WHERE {
-    rows_in(f"SELECT {ROW} FROM longtasks_chunks WHERE file_id {among('ids')} LIMIT 16")
-} RETURNING 1
-"""
-_DELETE_FILES = f"""
-DELETE FROM longtasks_files AS f WHERE id {among("ids")}
-AND NOT EXISTS (SELECT 1 FROM longtasks_chunks WHERE file_id = f.id)
-"""
+_EXPIRED = select(Tasks.id).where(col(Tasks.expires_at) <= param("before"))
+_LOOSE = select(Files.id).where(
+    col(Files.task_id).is_(None), col(Files.touched_at) + _UNCLAIMED < param("before")
+)
+_IS_DUE = select(_EXPIRED.exists() | _LOOSE.exists())
+_SOME_EXPIRED = _EXPIRED.order_by(col(Tasks.expires_at)).limit(BATCH).suffix_with(SKIP_LOCKED)
+_SOME_LOOSE = _LOOSE.limit(16).suffix_with(SKIP_LOCKED)
+_CHUNK_KEY = col(Chunks.file_id), col(Chunks.number)
+_SOME_CHUNKS = select(*_CHUNK_KEY).where(is_in(Chunks.file_id, "ids")).limit(16).correlate(None)
+_DELETE_CHUNKS = delete(Chunks).where(tuple_(*_CHUNK_KEY).in_(_SOME_CHUNKS))
+_DELETE_FILES = delete(Files).where(
+    is_in(Files.id, "ids"), ~exists().where(col(Chunks.file_id) == Files.id)
+)
 
 
-async def delete(turn: Turn, ids: list[str]) -> None:
+async def delete_tasks(turn: Turn, ids: list[str]) -> None:
     if ids:
         for statement in _DELETE:
             await turn.rows(statement, ids=ids)
-        turn.news.add("task")
+        turn.topics.add(Topic.TASK)
 
 
 async def is_due(turn: Turn) -> bool:
-    sql = f"SELECT EXISTS (SELECT 1 {_EXPIRED}) OR EXISTS (SELECT 1 {_LOOSE})"
-    return bool((await turn.rows(sql, now=turn.now))[0][0])
+    return bool(await turn.value(_IS_DUE, before=turn.now - GRACE))
 
 
 async def some(turn: Turn) -> bool:
     """Deletes a batch of what has expired. True if there may be more."""
-    tasks = await turn.rows(f"SELECT id {_EXPIRED} LIMIT {BATCH} {SKIP_LOCKED}", now=turn.now)
-    await delete(turn, [id for (id,) in tasks])
-    files = await turn.rows(f"SELECT id {_LOOSE} LIMIT 16 {SKIP_LOCKED}", now=turn.now)
-    if files:
-        await turn.rows(_DELETE_CHUNKS, ids=[id for (id,) in files])
-        await turn.rows(_DELETE_FILES, ids=[id for (id,) in files])
+    tasks = await turn.column(_SOME_EXPIRED, before=turn.now - GRACE)
+    await delete_tasks(turn, tasks)
+    if files := await turn.column(_SOME_LOOSE, before=turn.now - GRACE):
+        await turn.rows(_DELETE_CHUNKS, ids=files)
+        await turn.rows(_DELETE_FILES, ids=files)
     return len(tasks) == BATCH or bool(files)

@@ -1,20 +1,18 @@
 """Reading tasks."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from ..values import TaskFilter, TaskRow
-from .sql import Turn, among, batch, first_of_each
+from ..model.records import TaskFilter, TaskRow
+from .conditions import LISTED, SUCCEEDED, first_of_each, newest_with, oldest_with
+from .engine.sql import among, batch
+from .engine.turn import Turn
 
 _SMALL = ", ".join(f"t.{name}" for name in TaskRow._fields[: TaskRow._fields.index("error")])
 _REPORT = "LEFT JOIN longtasks_reports r ON r.task_id = t.id"
 LIVE = "(t.expires_at IS NULL OR t.expires_at > :now)"
-LISTED = "name <> ''"  # opens the index of that name
 
 
 def _columns(*, result: bool, args: bool) -> str:
     # A parent holds its result or error back until its children have ended.
-    outcome = "CASE WHEN t.status = 'succeeded' THEN t.result END" if result else "NULL"
+    outcome = f"CASE WHEN t.status = {SUCCEEDED} THEN t.result END" if result else "NULL"
     error = "CASE WHEN t.finished_at IS NOT NULL THEN t.error END"
     return f"{_SMALL}, {error}, r.progress, r.outputs, {outcome}, {'t.args' if args else 'NULL'}"
 
@@ -26,27 +24,27 @@ _GET, _GET_WHOLE = (
 )
 
 
-def _in_order(ids: list[str], rows: Sequence[Any]) -> list[TaskRow | None]:
-    found = {row[0]: TaskRow._make(row) for row in rows}
+async def _in_order(turn: Turn, sql: str, ids: list[str], now: float) -> list[TaskRow | None]:
+    found = {row.id: row for row in map(TaskRow._make, await turn.rows(sql, ids=ids, now=now))}
     return [found.get(task_id) for task_id in ids]
 
 
 async def get(turn: Turn, ids: list[str]) -> list[TaskRow | None]:
-    return _in_order(ids, await turn.rows(_GET, ids=ids, now=turn.now))
+    return await _in_order(turn, _GET, ids, turn.now)
 
 
 async def get_even_if_expired(turn: Turn, ids: list[str]) -> list[TaskRow | None]:
-    return _in_order(ids, await turn.rows(_GET, ids=ids, now=0.0))
+    return await _in_order(turn, _GET, ids, 0.0)
 
 
 async def get_whole(turn: Turn, ids: list[str]) -> list[TaskRow | None]:
     """With the arguments."""
-    return _in_order(ids, await turn.rows(_GET_WHOLE, ids=ids, now=turn.now))
+    return await _in_order(turn, _GET_WHOLE, ids, turn.now)
 
 
 async def just_written(turn: Turn, ids: list[str]) -> list[TaskRow]:
     """Whole, and even if a retention of zero has already expired them."""
-    return [row for row in _in_order(ids, await turn.rows(_GET_WHOLE, ids=ids, now=0.0)) if row]
+    return [row for row in await _in_order(turn, _GET_WHOLE, ids, 0.0) if row]
 
 
 def state_mark(row: TaskRow) -> str:
@@ -77,21 +75,9 @@ async def changed(
 ) -> list[tuple[tuple[str, str], TaskRow | None]]:
     """The tasks that are gone, that no longer have the mark, or, with an empty one, have ended."""
     rows = await turn.rows(_CHANGED, batch=marks)
-    return [((row[0], row[1]), TaskRow._make(row[2:]) if row[2] else None) for row in rows]
-
-
-# These two match a column by a range, and keep it in the ORDER BY. Given a plain "=", PostgreSQL
-# may walk the primary key instead, which reads the whole table when few rows match.
-
-
-def newest_with(column: str, value: str, before: str = ":before") -> tuple[str, str]:
-    """A condition and an order."""
-    where = f"{column} >= {value} AND ({column}, id) < ({value}, {before})"
-    return where, f"{column} DESC, id DESC"
-
-
-def oldest_with(column: str, value: str) -> tuple[str, str]:
-    return f"{column} BETWEEN {value} AND {value}", f"{column}, id"
+    return [
+        ((id, mark), TaskRow(found, *rest) if found else None) for id, mark, found, *rest in rows
+    ]
 
 
 # A queue belongs to a type, and only a deploy changes it. So a group's two ends tell if it matters.
@@ -127,30 +113,6 @@ async def page(turn: Turn, match: TaskFilter, before: str | None, limit: int) ->
     newest = first_of_each(f"{where} AND {live}{''.join(tests.values())}", order, ":limit")
     sql = f"""SELECT {_columns(result=False, args=False)} FROM ({groups}) b {newest} {_REPORT}
         ORDER BY t.id DESC LIMIT :limit"""
-    rows = await turn.rows(sql, **given, before=before or "~", limit=limit, now=turn.now)
-    return [TaskRow._make(row) for row in rows]
-
-
-_OUTPUTS = """
-SELECT number, attempt, value FROM longtasks_outputs
-WHERE task_id = :id AND number > :after ORDER BY number LIMIT 200
-"""
-
-
-async def outputs(turn: Turn, task_id: str, after: int) -> Sequence[tuple[int, int, str]]:
-    return await turn.rows(_OUTPUTS, id=task_id, after=after)
-
-
-_ATTEMPTS = """
-SELECT number, worker, started_at, finished_at, outcome, error, log
-FROM longtasks_attempts WHERE task_id = :id
-UNION ALL
-SELECT attempts, worker, started_at, finished_at, status, NULL, NULL FROM longtasks_tasks t
-WHERE id = :id AND attempts > 0 AND NOT EXISTS (
-    SELECT 1 FROM longtasks_attempts WHERE task_id = t.id AND number = t.attempts)
-ORDER BY 1
-"""
-
-
-async def attempts(turn: Turn, task_id: str) -> Sequence[Any]:
-    return await turn.rows(_ATTEMPTS, id=task_id)
+    return await turn.records(
+        TaskRow, sql, **given, before=before or "~", limit=limit, now=turn.now
+    )

@@ -1,18 +1,24 @@
-"""Runs: recording them, starting them when their job and lane are free, and closing them."""
+"""Runs: recording them, starting them when their turn comes, and closing them."""
 
 import dataclasses
 import json
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import ValidationError
+from sqlalchemy import ColumnElement, ColumnExpressionArgument
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import aliased
+from sqlmodel import case, col, delete, exists, func, select, update
 
-from ..jobs import JobSpec
-from ..jsontext import dump
-from ..values import NewTask, TaskRow, new_id
-from . import enqueue, jobs
-from .sql import AWAITS_RUN, JOBS_LOCK, READY, ROW, Turn, among, rows_in
-from .tables import Jobs
+from ..model.jobs import JobSpec
+from ..model.names import new_id
+from ..model.records import NewTask, TaskRow
+from ..model.states import Blocked, RunStatus, Status
+from ..plumbing.jsontext import dump
+from . import jobs, transitions
+from .engine.sql import columns, equal, is_in, param, params
+from .engine.turn import Lock, Topic, Turn
+from .tables import AbandonedAttempts, DueJobs, Jobs, Tasks
 
 KEPT = 20  # runs of a job that outlast the retention, so that a rare job has a history
 _PRUNED_AT_ONCE = 2000  # more than one firing can add, yet no long pause after downtime
@@ -26,120 +32,134 @@ class NewRun(NamedTuple):
     reason: str | None  # why it is skipped
 
 
-_ADD = """
-INSERT INTO longtasks_due_jobs
-    (job, scheduled_for, serial, alone, reason, status, open, manual, task_id, template)
-VALUES
-    (:job, :scheduled_for, :serial, :alone, :reason, :status, :open, :manual, :task_id, :template)
-ON CONFLICT DO NOTHING RETURNING 1
-"""
+_OF_JOB = col(DueJobs.job) == param("job")
+_OF_TASK = col(DueJobs.task_id) == param("id")
+_OPEN = col(DueJobs.open)
+_IS_DUE = col(DueJobs.status) == RunStatus.DUE
+_IS_STARTED = col(DueJobs.status) == RunStatus.STARTED
+_TIME = col(DueJobs.scheduled_for)
+_ADD = insert(DueJobs).values(params(DueJobs)).on_conflict_do_nothing().returning(_TIME)
+_TIME_OF_TASK = select(_TIME).where(_OF_TASK)
 
 
 async def add(turn: Turn, run: NewRun, task: NewTask) -> bool:
-    """A task with an id is a manual run's: it is stored at once, and held until its turn."""
+    """A task with an id is a manual run's: it is stored at once, and blocked until its turn."""
     due, manual = run.reason is None, bool(task.id)
     added = await turn.rows(
         _ADD,
         **run._asdict(),
-        status="due" if due else "skipped",
+        status=RunStatus.DUE if due else RunStatus.SKIPPED,
         open=due,
         manual=manual,
         task_id=task.id or None,
         template=dump(task) if due and not manual else None,
     )
     if added and manual:
-        await enqueue.insert(turn, [dataclasses.replace(task, hold=AWAITS_RUN)])
+        await transitions.create(turn, [dataclasses.replace(task, blocked=Blocked.JOB)])
     return bool(added)
 
 
-async def exists(turn: Turn, task_id: str) -> bool:
-    return bool(await turn.rows("SELECT 1 FROM longtasks_due_jobs WHERE task_id = :id", id=task_id))
+async def has_task(turn: Turn, task_id: str) -> bool:
+    return bool(await turn.rows(_TIME_OF_TASK, id=task_id))
 
 
 class Open(NamedTuple):
-    started: int
-    due: int
-    scheduled: int  # of both kinds, those that are not manual
-    waiting_task: str | None
+    started: int = 0
+    due: int = 0
+    scheduled: int = 0  # of both kinds, those that are not manual
+    waiting_task: str | None = None
 
 
-_OPEN = """
-SELECT count(*) FILTER (WHERE status = 'started')
-        + (SELECT count(*) FROM longtasks_strays WHERE job = :job),
-    count(*) FILTER (WHERE status = 'due'),
-    count(*) FILTER (WHERE NOT manual), min(task_id) FILTER (WHERE status = 'due')
-FROM longtasks_due_jobs WHERE open AND job = :job
-"""
+_ABANDONED = select(func.count()).where(*equal(AbandonedAttempts, "job")).scalar_subquery()
+_COUNT_OPEN = select(
+    func.count().filter(_IS_STARTED) + _ABANDONED,
+    func.count().filter(_IS_DUE),
+    func.count().filter(~col(DueJobs.manual)),
+    func.min(DueJobs.task_id).filter(_IS_DUE),
+).where(_OPEN, _OF_JOB)
 
 
 async def open_runs(turn: Turn, job: str) -> Open:
-    return Open._make((await turn.rows(_OPEN, job=job))[0])
+    return await turn.record(Open, _COUNT_OPEN, job=job) or Open()
 
 
-def _busy(which: str) -> str:
-    started = f"SELECT 1 FROM longtasks_due_jobs WHERE open AND status = 'started' AND {which}"
-    return f"(EXISTS ({started}) OR EXISTS (SELECT 1 FROM longtasks_strays WHERE {which}))"
+class _Due(NamedTuple):
+    job: str
+    scheduled_for: float
+    task_id: str | None
+    template: str
 
 
-_DUE = """SELECT job, scheduled_for, task_id, template FROM longtasks_due_jobs r
-    WHERE open AND status = 'due'"""
-_NEXT_OF_JOB = f"""
-{_DUE} AND job = :job AND NOT serial AND NOT (alone AND {_busy("job = :job")})
-ORDER BY scheduled_for LIMIT 1
-"""
-_NEXT_IN_LANE = f"""
-{_DUE} AND serial AND NOT {_busy("serial")} AND NOT {_busy("job = r.job")}
-ORDER BY scheduled_for, job LIMIT 1
-"""
-_THIS = "job = :job AND scheduled_for = :at"
-_START = f"""
-UPDATE longtasks_due_jobs SET status = 'started', task_id = :task_id, template = NULL WHERE {_THIS}
-"""
-_HOLD = f"UPDATE longtasks_tasks SET hold = :hold WHERE id {among('ids')}"
+_OTHER = aliased(DueJobs)
+
+
+def _busy(
+    runs: ColumnExpressionArgument[bool], abandoned: ColumnExpressionArgument[bool]
+) -> ColumnElement[bool]:
+    """Whether one of these runs has started, or the code of an abandoned one is still going."""
+    started = exists().where(col(_OTHER.open), col(_OTHER.status) == RunStatus.STARTED, runs)
+    return started | exists().where(abandoned)
+
+
+_JOB_IS_BUSY = _busy(col(_OTHER.job) == DueJobs.job, col(AbandonedAttempts.job) == DueJobs.job)
+_GROUP_IS_BUSY = _busy(col(_OTHER.serial), col(AbandonedAttempts.serial))
+_NEXT = select(*columns(DueJobs, _Due)).where(_OPEN, _IS_DUE).order_by(_TIME).limit(1)
+_NEXT_OF_JOB = _NEXT.where(_OF_JOB, ~col(DueJobs.serial), ~(col(DueJobs.alone) & _JOB_IS_BUSY))
+_NEXT_OF_GROUP = _NEXT.where(col(DueJobs.serial), ~_GROUP_IS_BUSY, ~_JOB_IS_BUSY).order_by(
+    col(DueJobs.job)
+)
+_START = (
+    update(DueJobs)
+    .where(_OF_JOB, *equal(DueJobs, "scheduled_for"))
+    .values(status=RunStatus.STARTED, task_id=param("id"), template=None)
+)
 
 
 async def start_free(turn: Turn, names: list[str]) -> list[str]:
-    """Gives their tasks to the runs of these jobs, and of the serial lane, that may go now."""
+    """Gives their tasks to the runs of these jobs, and of the serial group, that may go now."""
     started = []
-    for statement, name in [*((_NEXT_OF_JOB, name) for name in names), (_NEXT_IN_LANE, "")]:
-        while rows := await turn.rows(statement, job=name):
-            job, at, task_id, template = rows[0]
-            if task_id:
-                await turn.rows(_HOLD, ids=[task_id], hold=READY)
+    for statement, name in [*((_NEXT_OF_JOB, name) for name in names), (_NEXT_OF_GROUP, "")]:
+        while run := await turn.record(_Due, statement, job=name):
+            if task_id := run.task_id:
+                await transitions.unblock_by_job(turn, [task_id])
             else:
                 task_id = new_id(turn.now)
-                await enqueue.insert(turn, [NewTask(**json.loads(template) | {"id": task_id})])
-            await turn.rows(_START, job=job, at=at, task_id=task_id)
-            turn.news.add("work")
+                task = NewTask(**json.loads(run.template) | {"id": task_id})
+                await transitions.create(turn, [task])
+            await turn.rows(_START, job=run.job, scheduled_for=run.scheduled_for, id=task_id)
+            turn.topics.add(Topic.WORK)
             started.append(task_id)
     return started
 
 
-_CLOSE = """
-UPDATE longtasks_due_jobs SET status = :status, open = false WHERE task_id = :id RETURNING manual
-"""
+_CLOSE = (
+    update(DueJobs)
+    .where(_OF_TASK)
+    .values(status=param("status"), open=False)
+    .returning(col(DueJobs.manual))
+)
 
 
 async def close(turn: Turn, tasks: list[TaskRow]) -> None:
     """Records the end of jobs' tasks, and starts what waited for them."""
-    await turn.lock(JOBS_LOCK)
+    await turn.lock(Lock.JOBS)
     for task in tasks:
         assert task.job
-        closed = await turn.rows(_CLOSE, id=task.id, status=task.status)
+        manual = all(await turn.column(_CLOSE, id=task.id, status=task.status))
         if job := await jobs.get(turn, task.job):
-            await _note(turn, job, task, manual=not closed or closed[0][0])
+            await _note(turn, job, task, manual=manual)
         else:
             await forget(turn, task.job)
     await start_free(turn, list({task.job for task in tasks if task.job}))
 
 
 async def _note(turn: Turn, job: Jobs, task: TaskRow, *, manual: bool) -> None:
-    succeeded = task.status == "succeeded"
+    succeeded = task.status == Status.SUCCEEDED
     job.last_started_at = max(task.started_at or 0, job.last_started_at or 0) or None
     job.last_finished_at = turn.now
     if succeeded:
         job.last_success_at, job.last_error, job.consecutive_failures = turn.now, None, 0
-    elif task.status == "failed":
+    elif task.status == Status.FAILED:
         job.last_error = task.error
         job.consecutive_failures += 1
     try:
@@ -149,7 +169,11 @@ async def _note(turn: Turn, job: Jobs, task: TaskRow, *, manual: bool) -> None:
     if spec.count_from != "schedule" and not manual:
         await schedule(turn, job, spec, spec.next_after_run(turn.now, succeeded=succeeded))
     failures = job.consecutive_failures
-    if task.status == "failed" and failures >= (spec.disable_after or 2**31) and not job.paused_by:
+    if (
+        task.status == Status.FAILED
+        and failures >= (spec.disable_after or 2**31)
+        and not job.paused_by
+    ):
         message = json.loads(task.error or "{}").get("message", "").replace("\0", "")
         reason = f"Paused after {failures} failed runs in a row. The last error: {message}"
         await pause(turn, job, "failures", reason)
@@ -163,10 +187,12 @@ async def schedule(turn: Turn, job: Jobs, spec: JobSpec, due: float | None) -> N
     job.next_run_at = due and spec.unless_ended(max(due, job.anchor))
 
 
-_SKIP_WAITING = """
-UPDATE longtasks_due_jobs SET status = 'skipped', open = false, reason = 'paused', template = NULL
-WHERE open AND job = :job AND status = 'due' AND task_id IS NULL
-"""
+_NO_TASK = col(DueJobs.task_id).is_(None)
+_SKIP_WAITING = (
+    update(DueJobs)
+    .where(_OPEN, _OF_JOB, _IS_DUE, _NO_TASK)
+    .values(status=RunStatus.SKIPPED, open=False, reason="paused", template=None)
+)
 
 
 async def pause(turn: Turn, job: Jobs, by: str, reason: str) -> None:
@@ -174,47 +200,60 @@ async def pause(turn: Turn, job: Jobs, by: str, reason: str) -> None:
     await turn.rows(_SKIP_WAITING, job=job.name)
 
 
-_REOPEN = f"""
-UPDATE longtasks_due_jobs SET status = 'due', open = true
-WHERE task_id {among("ids")} RETURNING task_id, job
-"""
+_REOPEN = (
+    update(DueJobs)
+    .where(is_in(DueJobs.task_id, "ids"))
+    .values(status=RunStatus.DUE, open=True)
+    .returning(col(DueJobs.task_id), col(DueJobs.job))
+)
 
 
 async def reopen(turn: Turn, task_ids: list[str]) -> None:
-    """A run's task that an admin retries waits for its job and lane like any other run."""
+    """A run's task that an admin retries waits for its turn like any other run."""
     if task_ids:
-        await turn.lock(JOBS_LOCK)
-        rows = await turn.rows(_REOPEN, ids=task_ids)
-        await turn.rows(_HOLD, ids=[row[0] for row in rows], hold=AWAITS_RUN)
-        await start_free(turn, list({row[1] for row in rows}))
+        await turn.lock(Lock.JOBS)
+        job_of = dict(await turn.rows(_REOPEN, ids=task_ids))
+        await transitions.block_by_job(turn, list(job_of))
+        await start_free(turn, list(set(job_of.values())))
+
+
+_FORGET = delete(DueJobs).where(_OF_JOB, ~_OPEN | _NO_TASK)
 
 
 async def forget(turn: Turn, job: str) -> None:
-    """Runs that have a task stay until it ends: they still hold their job's name and the lane."""
-    sql = "DELETE FROM longtasks_due_jobs WHERE job = :job AND (NOT open OR task_id IS NULL)"
-    await turn.rows(sql, job=job)
+    """Runs that have a task stay until it ends, since later runs must still wait for them."""
+    await turn.rows(_FORGET, job=job)
 
 
-_OLD = f"""
-SELECT {ROW} FROM longtasks_due_jobs WHERE job = :job AND NOT open AND scheduled_for < :before
-AND scheduled_for <= (SELECT scheduled_for FROM longtasks_due_jobs WHERE job = :job
-    ORDER BY scheduled_for DESC LIMIT 1 OFFSET {KEPT})
-ORDER BY scheduled_for LIMIT {_PRUNED_AT_ONCE}
-"""
-_PRUNE = f"DELETE FROM longtasks_due_jobs WHERE {rows_in(_OLD)}"
+_TIMES = select(_TIME).where(_OF_JOB).correlate(None)
+_OLD = _TIMES.where(
+    ~_OPEN,
+    col(DueJobs.scheduled_for) < param("before"),
+    _TIMES.order_by(_TIME.desc()).offset(KEPT).limit(1).scalar_subquery() >= _TIME,
+)
+_PRUNE = delete(DueJobs).where(_OF_JOB, _TIME.in_(_OLD.order_by(_TIME).limit(_PRUNED_AT_ONCE)))
 
 
 async def prune(turn: Turn, job: str, retention: float) -> None:
     await turn.rows(_PRUNE, job=job, before=turn.now - retention)
 
 
-_PAGE = """
-SELECT scheduled_for, task_id, CASE WHEN status = 'started'
-    THEN (SELECT status FROM longtasks_tasks WHERE id = r.task_id) ELSE status END, reason
-FROM longtasks_due_jobs r WHERE job = :job AND scheduled_for < :before
-ORDER BY scheduled_for DESC LIMIT :limit
-"""
+class RunRow(NamedTuple):
+    scheduled_for: float
+    task_id: str | None
+    status: str
+    reason: str | None
 
 
-async def page(turn: Turn, job: str, before: float, limit: int) -> Sequence[Any]:
-    return await turn.rows(_PAGE, job=job, before=before, limit=limit)
+_TASK_STATUS = select(Tasks.status).where(col(Tasks.id) == DueJobs.task_id).scalar_subquery()
+_SHOWN_STATUS = case((_IS_STARTED, _TASK_STATUS), else_=DueJobs.status)
+_PAGE = (
+    select(_TIME, col(DueJobs.task_id), _SHOWN_STATUS, col(DueJobs.reason))
+    .where(_OF_JOB, col(DueJobs.scheduled_for) < param("before"))
+    .order_by(_TIME.desc())
+    .limit(param("limit"))
+)
+
+
+async def page(turn: Turn, job: str, before: float, limit: int) -> list[RunRow]:
+    return await turn.records(RunRow, _PAGE, job=job, before=before, limit=limit)

@@ -2,19 +2,22 @@
 
 import logging
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Session, SessionTransaction
 
-from ..bridge import blocking, run_blocking
 from ..errors import ConfigError, InvalidInput, show
+from ..plumbing.bridge import blocking, run_blocking
 from ..settings import Settings
-from . import SECRET, Store, files, migrate
-from .sql import Turn, bind
-from .sqlite import Sqlite
+from .engine import migrate
+from .engine.runner import Operation, Pending, Runner
+from .engine.sql import Statement, bind
+from .engine.sqlite import Sqlite
+from .engine.turn import Turn
+from .store import SIGNING_KEY, Store
 
 log = logging.getLogger("longtasks")
 
@@ -53,14 +56,17 @@ class _Borrowed:
         self.connection = connection
         self.postgres = connection.dialect.name == "postgresql"
 
-    async def rows(self, sql: str, /, **parameters: Any) -> Sequence[Any]:
+    async def rows(self, sql: Statement, /, **parameters: object) -> Sequence[Any]:
         text, values = bind(sql, parameters, self.postgres)
         result = self.connection.execute(sqlalchemy.text(text), values)
         return result.all() if result.returns_rows else []
 
 
-class SessionWriter:
-    """Writes as a `Store` does, but commits nothing: that is left to the session's owner."""
+class SessionRunner(Runner):
+    """Runs operations as a `Store` does, but commits nothing: that is left to the session's owner.
+
+    It reads there too, since only the session sees what it has not committed.
+    """
 
     def __init__(self, store: Store, session: object, settings: Settings) -> None:
         if not isinstance(session, (Session, AsyncSession)):
@@ -68,32 +74,25 @@ class SessionWriter:
         if isinstance(session, AsyncSession) and blocking.get():
             raise InvalidInput("session: an AsyncSession needs `await enqueue(...)`.")
         self._store, self._session, self._auto_migrate = store, session, settings.auto_migrate
-        self.max_file_size = settings.max_file_size
 
     async def open(self) -> None:
         # On SQLite the caller may hold the only write lock, so our connections must stay out.
         if self._store.database.postgres and not self._store.opened:
             await self._store.open()
-        await self._run(self._check)
+        await self._borrowing(self._check)
 
-    async def write(self, operation: Any, *args: Any) -> Any:
-        async def run(link: _Borrowed) -> Any:
+    async def run(self, operation: Operation, item: Any, *, writes: bool, merged: bool) -> Any:
+        async def run(link: _Borrowed) -> object:
             turn = Turn(link, self._store.now())
-            result = await operation(turn, *args)
-            if link.postgres and turn.news:
-                news = " ".join(["session", *turn.news])
-                await link.rows("SELECT pg_notify('longtasks', :news)", news=news)
+            (result,) = await operation(turn, [item]) if merged else [await operation(turn, *item)]
+            if isinstance(result, Exception):
+                raise result
+            if link.postgres and turn.topics:
+                topics = " ".join(["session", *turn.topics])
+                await link.rows("SELECT pg_notify('longtasks', :topics)", topics=topics)
             return result
 
-        return await self._run(run)
-
-    async def write_merged(self, operation: Any, item: Any) -> Any:
-        (result,) = await self.write(operation, [item])
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    read, read_merged = write, write_merged  # only the session sees what it has not committed
+        return await self._borrowing(run)
 
     def warn_if_left_open(self, name: str, ids: list[str]) -> None:
         given = self._session
@@ -104,14 +103,8 @@ class SessionWriter:
             session.info[_Undecided] = _Undecided(session)
         session.info[_Undecided].tasks.append((name, ids))
 
-    async def get_chunk(self, file_id: str, number: int) -> bytes:
-        return await self.read(files.chunk, file_id, number)  # type: ignore[no-any-return]
-
-    async def put_chunk(self, file: files.FileRow, number: int, data: bytes) -> None:
-        await self.write(files.put, file, number, data)
-
-    async def _run(self, function: Any) -> Any:
-        def run(session: Session) -> Any:
+    async def _borrowing(self, function: Callable[[_Borrowed], Pending[object]]) -> object:
+        def run(session: Session) -> object:
             coroutine = function(_Borrowed(session.connection()))
             return run_blocking(coroutine)
 
@@ -120,10 +113,10 @@ class SessionWriter:
         return run(self._session)
 
     async def _check(self, link: _Borrowed) -> None:
-        database = self._store.database
+        database, turn = self._store.database, Turn(link, 0)
         if isinstance(database, Sqlite):
             same = link.connection.dialect.name == "sqlite" and database.is_file(
-                (await link.rows("PRAGMA database_list"))[0][2]
+                await turn.value("SELECT file FROM pragma_database_list WHERE name = 'main'")
             )
             if same and not self._store.opened:
                 version = await database.version(link)
@@ -139,8 +132,8 @@ class SessionWriter:
         else:
             same = (
                 link.postgres
-                and (await link.rows("SELECT to_regclass('longtasks_gates') IS NOT NULL"))[0][0]
-                and (await link.rows(SECRET))[0][0] == self._store.secret
+                and await turn.value("SELECT to_regclass('longtasks_signing_keys') IS NOT NULL")
+                and await turn.value(SIGNING_KEY) == self._store.secret
             )
         if not same:
             raise ConfigError(

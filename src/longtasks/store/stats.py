@@ -1,10 +1,15 @@
 """Statistics, read from the counts that triggers keep: their cost does not grow with the tasks."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from .reads import LISTED, oldest_with
-from .sql import Turn, first_of_each
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import BigInteger, cast, col, delete, func, select
+
+from ..model.states import Status
+from .conditions import LISTED, QUEUED, first_of_each, oldest_with
+from .engine.sql import columns, param, params
+from .engine.turn import Turn
+from .tables import Counts, Samples
 
 
 class Count(NamedTuple):
@@ -14,21 +19,32 @@ class Count(NamedTuple):
     entered: int
 
 
-_COUNTS = """
-SELECT name, status, CAST(sum(present) AS bigint), CAST(sum(entered) AS bigint)
-FROM longtasks_counts GROUP BY name, status
-"""
-_QUEUED, _BY_AGE = oldest_with("status", "'queued'")
+class Oldest(NamedTuple):
+    name: str
+    queue: str
+    run_at: float
+
+
+class Sample(NamedTuple):
+    minute: int
+    succeeded: int
+    failed: int
+
+
+_COUNTS = select(
+    col(Counts.name),
+    col(Counts.status),
+    cast(func.sum(Counts.present), BigInteger),
+    cast(func.sum(Counts.entered), BigInteger),
+).group_by(col(Counts.name), col(Counts.status))
+_IS_QUEUED, _BY_AGE = oldest_with("status", QUEUED)
 _OLDEST = f"""
 SELECT t.name, t.queue, t.run_at FROM (SELECT DISTINCT name FROM longtasks_counts) b
-{first_of_each(f"{LISTED} AND name = b.name AND {_QUEUED}", _BY_AGE, "1")}
+{first_of_each(f"{LISTED} AND name = b.name AND {_IS_QUEUED}", _BY_AGE, "1")}
 """
-_TOTAL = "CAST(coalesce(sum(entered) FILTER (WHERE status = '{}'), 0) AS bigint)".format
-_SAMPLE = f"""
-INSERT INTO longtasks_samples (minute, succeeded, failed)
-SELECT :minute, {_TOTAL("succeeded")}, {_TOTAL("failed")} FROM longtasks_counts WHERE true
-ON CONFLICT DO NOTHING
-"""
+_SAMPLES = select(*columns(Samples, Sample))
+_ADD_SAMPLE = insert(Samples).values(params(Samples)).on_conflict_do_nothing()
+_DROP_SAMPLES = delete(Samples).where(col(Samples.minute) < param("old"))
 _FOLD = """
 WITH closed AS (
     DELETE FROM longtasks_counts WHERE ctid = ANY(ARRAY(
@@ -44,24 +60,31 @@ DO UPDATE SET present = c.present + excluded.present, entered = c.entered + excl
 
 
 async def counts(turn: Turn) -> list[Count]:
-    return list(map(Count._make, await turn.rows(_COUNTS)))
+    return await turn.records(Count, _COUNTS)
 
 
-async def oldest_queued(turn: Turn) -> Sequence[tuple[str, str, float]]:
-    """For each type with a line: its queue, and when the oldest task in it became due."""
-    return await turn.rows(_OLDEST)
+async def oldest_queued(turn: Turn) -> list[Oldest]:
+    """The oldest queued task of each type that has any."""
+    return await turn.records(Oldest, _OLDEST)
 
 
-async def samples(turn: Turn) -> Sequence[tuple[int, int, int]]:
-    return await turn.rows(
-        "SELECT minute, succeeded, failed FROM longtasks_samples ORDER BY minute"
+async def samples(turn: Turn) -> list[Sample]:
+    return await turn.records(Sample, _SAMPLES)
+
+
+def totals(counts: list[Count], now: float) -> Sample:
+    """How many tasks have ever succeeded and failed."""
+    succeeded, failed = (
+        sum(count.entered for count in counts if count.status == status)
+        for status in (Status.SUCCEEDED, Status.FAILED)
     )
+    return Sample(int(now // 60), succeeded, failed)
 
 
 async def sample(turn: Turn) -> None:
     """Once a minute: notes the totals, and merges the shards of connections that have closed."""
-    minute = int(turn.now // 60)
-    await turn.rows(_SAMPLE, minute=minute)
-    await turn.rows("DELETE FROM longtasks_samples WHERE minute < :old", old=minute - 60)
+    latest = totals(await counts(turn), turn.now)
+    await turn.rows(_ADD_SAMPLE, **latest._asdict())
+    await turn.rows(_DROP_SAMPLES, old=latest.minute - 60)
     if turn.postgres:
         await turn.rows(_FOLD)

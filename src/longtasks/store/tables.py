@@ -2,9 +2,20 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Double, Index, LargeBinary, Text, text
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    Double,
+    Index,
+    LargeBinary,
+    Text,
+    TextClause,
+    text,
+)
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
+
+from ..model.states import FINISHED, Blocked, Status
 
 # Byte order: ids must sort by age, and a locale's collation is several times slower.
 _KEY: Any = Text().with_variant(Text(collation="C"), "postgresql")
@@ -26,7 +37,7 @@ def _flag() -> Any:
     return Field(default=False, sa_column_kwargs={"server_default": text("false")})
 
 
-def _index(name: str, *columns: Any, where: str) -> Index:
+def _index(name: str, *columns: str | TextClause, where: str) -> Index:
     condition = text(where)
     return Index(f"longtasks_{name}", *columns, sqlite_where=condition, postgresql_where=condition)
 
@@ -35,14 +46,30 @@ class Base(SQLModel, registry=registry()):
     """A registry of our own keeps these tables out of the host's metadata."""
 
 
+# CASE, because SQLite builds a table for each IN that has a list of three values or more.
+_POSSIBLE_STATE = f"""CASE status
+    WHEN '{Status.QUEUED}' THEN finished_at IS NULL AND NOT cancel_requested
+        AND blocked BETWEEN {min(Blocked)} AND {max(Blocked)}
+    WHEN '{Status.SCHEDULED}' THEN finished_at IS NULL AND NOT cancel_requested
+        AND blocked IN ({Blocked.NO}, {Blocked.CRASHED})
+    WHEN '{Status.RUNNING}' THEN finished_at IS NULL AND blocked = {Blocked.NO}
+    ELSE ({" OR ".join(f"status = '{status}'" for status in FINISHED)})
+        AND finished_at IS NOT NULL AND blocked = {Blocked.NO} END
+AND (pending_status IS NULL OR status = '{Status.RUNNING}'
+    AND ({" OR ".join(f"pending_status = '{status}'" for status in FINISHED)}))
+AND (expires_at IS NULL OR finished_at IS NOT NULL)"""
+_FIRST = text("priority DESC")
+
+
 class Tasks(Base, table=True):
     __tablename__ = "longtasks_tasks"
     __table_args__ = (
+        CheckConstraint(_POSSIBLE_STATE, name="longtasks_tasks_state"),
         _index(
-            "tasks_queued", "name", "hold", text("priority DESC"), "id", where="status = 'queued'"
+            "tasks_queued", "name", "blocked", _FIRST, "id", where=f"status = '{Status.QUEUED}'"
         ),
-        _index("tasks_parked", "lane", text("priority DESC"), "id", where="hold = 1"),
-        _index("tasks_scheduled", "run_at", where="status = 'scheduled'"),
+        _index("tasks_limited", "limit_key", _FIRST, "id", where=f"blocked = {Blocked.LIMIT}"),
+        _index("tasks_scheduled", "run_at", where=f"status = '{Status.SCHEDULED}'"),
         _index("tasks_expiry", "expires_at", where="expires_at IS NOT NULL"),
         # Every row qualifies. The condition keeps planners from choosing this index unasked.
         _index("tasks_listed", "name", "status", "id", where="name <> ''"),
@@ -55,7 +82,7 @@ class Tasks(Base, table=True):
     id: str = _text(primary_key=True)
     name: str = _text()
     status: str = _text()
-    hold: int
+    blocked: int
     priority: int
     queue: str = _text()
     attempts: int = _count()
@@ -64,10 +91,9 @@ class Tasks(Base, table=True):
     interruptions: int = _count()
     cancel_requested: bool = _flag()
     resumes: bool
-    is_unique: bool
     linked: bool = _flag()  # another task needs it: see `Links`
     worker: str | None = _text()
-    verdict: str | None = _text()  # the status that a parent takes once its children have ended
+    pending_status: str | None = _text()  # what a parent becomes once its children have ended
     created_at: float = _time()
     run_at: float = _time()
     started_at: float | None = _time()
@@ -77,7 +103,7 @@ class Tasks(Base, table=True):
     retention: float = _time()
     owner: str | None = _text()
     title: str | None = _text()
-    lane: str | None = _text()  # its share of a limit with `per`
+    limit_key: str | None = _text()  # which share of a limit with `per` it counts against
     job: str | None = _text()
     scheduled_for: str | None = _text()
     parent: str | None = _text()
@@ -94,6 +120,8 @@ class Tasks(Base, table=True):
     result: str | None = _text()
     args: str = _text()
     shared: bool = _flag()  # a child that a start with no parent has asked for as well
+    unique_key: str | None = _text()  # kept after it ends, for a retry to take again
+    claims: int = _count()  # the latest claim's number, which every write of an attempt must name
 
 
 class Attempts(Base, table=True):
@@ -203,27 +231,39 @@ class Workers(Base, table=True):
     stopping: bool
 
 
-class Strays(Base, table=True):
-    """Attempts that were abandoned, and whose code is still running."""
+class AbandonedAttempts(Base, table=True):
+    """Attempts that have ended, though their code is still running."""
 
-    __tablename__ = "longtasks_strays"
+    __tablename__ = "longtasks_abandoned_attempts"
 
     task_id: str = _text(primary_key=True)
-    attempt: int = Field(primary_key=True)
+    claim: int = Field(primary_key=True)
     worker: str = _text()
     name: str = _text()
-    lane: str | None = _text()
+    limit_key: str | None = _text()
     job: str | None = _text()
     serial: bool
 
 
-class Gates(Base, table=True):
-    """Small shared facts: `pause:<queue>`, `rate:<name>`, and the `secret` that signs links."""
-
-    __tablename__ = "longtasks_gates"
+class PausedQueues(Base, table=True):
+    __tablename__ = "longtasks_paused_queues"
 
     name: str = _text(primary_key=True)
-    value: str = _text()
+
+
+class RateLogs(Base, table=True):
+    __tablename__ = "longtasks_rate_logs"
+
+    name: str = _text(primary_key=True)
+    starts: str = _text()
+
+
+class SigningKeys(Base, table=True):
+    """One row, with the key that signs links and cookies."""
+
+    __tablename__ = "longtasks_signing_keys"
+
+    secret: str = _text(primary_key=True)
 
 
 class Sessions(Base, table=True):

@@ -1,21 +1,23 @@
 """One watcher serves everyone in a process who waits for a task to change."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable
 
-from ..bridge import Reply, settle
-from ..values import TaskRow
+from ..model.records import TaskRow
+from ..plumbing.bridge import LoopThread, Reply, Waits, settle
+from ..plumbing.poller import Poller
 from . import reads
+from .engine.runner import Runner
 
-if TYPE_CHECKING:
-    from . import Store
+Step = Callable[[], Awaitable[None]]
 
 
 class Watcher:
-    def __init__(self, store: "Store") -> None:
-        self._store = store
+    """`start` is called at the first wait, and keeps a step running whenever tasks change."""
+
+    def __init__(self, runner: Runner, thread: LoopThread, start: Callable[[Step], Poller]) -> None:
+        self._runner, self._thread, self._start = runner, thread, start
         self._waiters: dict[tuple[str, str], set[Reply[TaskRow | None]]] = {}
-        self._pump = store.pump("task", self._look, rest=0.002)
-        self._started = False
+        self._poller: Poller | None = None
 
     async def wait(
         self,
@@ -23,7 +25,7 @@ class Watcher:
         timeout: float | None,
         *,
         to_end: bool,
-        waits: set[Reply[Any]] | None = None,
+        waits: Waits | None = None,
     ) -> TaskRow | None:
         """The task once it differs from `row`, or with `to_end` once it has finished.
 
@@ -32,14 +34,14 @@ class Watcher:
         """
         reply: Reply[TaskRow | None] = Reply()
         key = (row.id, "" if to_end else reads.mark(row))
-        self._store.thread.post(self._add, key, reply)
+        self._thread.post(self._add, key, reply)
         waits = set() if waits is None else waits
         waits.add(reply)
         try:
             return await reply.within(timeout, row)
         finally:
             waits.discard(reply)
-            self._store.thread.post(self._remove, key, reply)
+            self._thread.post(self._remove, key, reply)
 
     def release(self, error: Exception) -> None:
         """Ends every wait."""
@@ -48,10 +50,8 @@ class Watcher:
 
     def _add(self, key: tuple[str, str], reply: Reply[TaskRow | None]) -> None:
         self._waiters.setdefault(key, set()).add(reply)
-        if not self._started:
-            self._started = True
-            self._store.keep_running(self._pump.run)
-        self._pump.nudge()  # it may have changed since the caller read it
+        self._poller = self._poller or self._start(self._poll)
+        self._poller.nudge()  # it may have changed since the caller read it
 
     def _remove(self, key: tuple[str, str], reply: Reply[TaskRow | None]) -> None:
         if replies := self._waiters.get(key):
@@ -59,7 +59,7 @@ class Watcher:
             if not replies:
                 del self._waiters[key]
 
-    async def _look(self) -> None:
+    async def _poll(self) -> None:
         if self._waiters:
-            changed = await self._store.read(reads.changed, list(self._waiters))
+            changed = await self._runner.read(reads.changed, list(self._waiters))
             settle((reply, row) for key, row in changed for reply in self._waiters.pop(key, ()))

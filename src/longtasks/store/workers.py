@@ -1,11 +1,16 @@
 """Which workers are alive, and what becomes of the tasks of those that are not."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from . import attempts, strays
-from .claim import HELD
-from .sql import Turn, among
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, delete, select, update
+
+from ..model.states import Stop
+from . import abandoned, attempts
+from .conditions import CLAIMED
+from .engine.sql import columns, equal, is_in, param, params
+from .engine.turn import Topic, Turn
+from .tables import Declarations, Workers
 
 
 class WorkerRow(NamedTuple):
@@ -20,15 +25,18 @@ class WorkerRow(NamedTuple):
     stopping: bool
 
 
-_COLUMNS = ", ".join(WorkerRow._fields)
-_JOIN = f"""
-INSERT INTO longtasks_workers ({_COLUMNS})
-VALUES ({", ".join(f":{name}" for name in WorkerRow._fields)}) ON CONFLICT DO NOTHING
-"""
-_BEAT = """
-UPDATE longtasks_workers SET seen_at = :now, expires_at = :until, stopping = :stopping
-WHERE id = :id RETURNING 1
-"""
+_JOIN = insert(Workers).values(params(Workers)).on_conflict_do_nothing()
+_RENEW = update(Workers).where(*equal(Workers, "id")).values(expires_at=param("until"))
+_BEAT = _RENEW.values(seen_at=param("now"), stopping=param("stopping")).returning(col(Workers.id))
+_EVERYONE = select(*columns(Workers, WorkerRow)).order_by(col(Workers.id))
+_LOADS = f"SELECT worker, count(*) FROM longtasks_tasks WHERE {CLAIMED} GROUP BY worker"
+_STILL_SILENT = is_in(Workers.id, "silent") & (col(Workers.expires_at) < param("now"))
+_REMOVE = (
+    delete(Workers)
+    .where(is_in(Workers.id, "gone") | _STILL_SILENT)
+    .returning(col(Workers.id), col(Workers.stopping))
+)
+_UNDECLARE = delete(Declarations).where(is_in(Declarations.worker, "ids"))
 
 
 async def join(turn: Turn, worker: WorkerRow) -> None:
@@ -43,26 +51,20 @@ async def beat(turn: Turn, worker: str, lease: float, stopping: bool) -> bool:
 
 async def renew(turn: Turn, worker: str, lease: float) -> None:
     """For a worker that is alive, but cannot run its own heartbeat."""
-    sql = "UPDATE longtasks_workers SET expires_at = :until WHERE id = :id"
-    await turn.rows(sql, id=worker, until=turn.now + lease)
+    await turn.rows(_RENEW, id=worker, until=turn.now + lease)
 
 
 async def everyone(turn: Turn) -> list[WorkerRow]:
-    rows = await turn.rows(f"SELECT {_COLUMNS} FROM longtasks_workers ORDER BY id")
-    return list(map(WorkerRow._make, rows))
+    return await turn.records(WorkerRow, _EVERYONE)
+
+
+async def live(turn: Turn) -> list[WorkerRow]:
+    return [worker for worker in await everyone(turn) if worker.expires_at > turn.now]
 
 
 async def loads(turn: Turn) -> dict[str, int]:
     """How many tasks run under each worker's id, whether or not that worker exists."""
-    sql = f"SELECT worker, count(*) FROM longtasks_tasks WHERE {HELD} GROUP BY worker"
-    return {row[0]: row[1] for row in await turn.rows(sql)}
-
-
-_REMOVE = f"""
-DELETE FROM longtasks_workers
-WHERE id {among("gone")} OR (id {among("silent")} AND expires_at < :now) RETURNING id, stopping
-"""
-_UNDECLARE = f"DELETE FROM longtasks_declarations WHERE worker {among('ids')}"
+    return dict(await turn.rows(_LOADS))
 
 
 async def remove(turn: Turn, gone: list[str], silent: list[str]) -> tuple[list[str], int]:
@@ -70,12 +72,11 @@ async def remove(turn: Turn, gone: list[str], silent: list[str]) -> tuple[list[s
 
     Returns them, and the number of attempts that this interrupted.
     """
-    removed: Sequence[Any] = await turn.rows(_REMOVE, gone=gone, silent=silent, now=turn.now)
-    orderly = [id for id, stopping in removed if stopping]
-    crashed = list({*gone, *(id for id, _ in removed)} - set(orderly))
-    count = await attempts.interrupt(turn, crashed, crashed=True)
-    count += await attempts.interrupt(turn, orderly, crashed=False)
-    await strays.died_with(turn, crashed + orderly)
-    await turn.rows(_UNDECLARE, ids=crashed + orderly)
-    turn.news.add("job")
-    return crashed + orderly, count
+    stopping = dict(await turn.rows(_REMOVE, gone=gone, silent=silent, now=turn.now))
+    removed = list({*gone, *stopping})
+    count = await attempts.interrupt(turn, [w for w in removed if not stopping.get(w)], Stop.LOST)
+    count += await attempts.interrupt(turn, [w for w in removed if stopping.get(w)], Stop.SHUTDOWN)
+    await abandoned.died_with(turn, removed)
+    await turn.rows(_UNDECLARE, ids=removed)
+    turn.topics.add(Topic.JOB)
+    return removed, count

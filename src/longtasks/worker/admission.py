@@ -7,14 +7,15 @@ crashed. All others go straight to the claim, and pay nothing for this.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from ..store import gates
-from ..store.claim import Wanted
-from ..store.sql import GATES_LOCK, READY, SUSPECT, Turn
-from ..tasktypes import Definition
-from ..values import Claim
+from ..model.records import Claim
+from ..model.states import Blocked
+from ..store import limits, transitions
+from ..store.conditions import WantedType
+from ..store.engine.turn import Lock, Turn
+from ..tasks.definition import Definition
 
 
-def is_gated(definition: Definition) -> bool:
+def needs_admission(definition: Definition) -> bool:
     return bool(definition.limit or definition.rate or definition.in_process)
 
 
@@ -22,47 +23,52 @@ class Admission:
     def __init__(self, types: Mapping[str, Definition], *, stepped: bool) -> None:
         self._types = types
         self._margin = 0 if stepped else 0.1  # a stepped clock stands still while a task starts
-        self.suspects = False  # whether any crashed task is queued
+        self.any_crashed = False  # whether any crashed task is queued
         self.full: set[str] = set()  # types known to be at their limit, until something ends
         self.closed_until: dict[str, float] = {}  # types that have used up their rate
-        self.parked = False
-        self._rates: dict[str, gates.RateLog] = {}
+        self.has_blocked = False  # so other tasks may have come to the front of a line
+        self._rates: dict[str, limits.RateLog] = {}
 
     async def admit(
-        self, turn: Turn, wanted: Wanted, free: int, free_processes: int, crashes: Iterable[int]
+        self,
+        turn: Turn,
+        wanted: list[WantedType],
+        free: int,
+        free_processes: int,
+        crashes: Iterable[int],
     ) -> list[str]:
         """`crashes` has the crash count of each task that the worker is running."""
-        suspects, self._rates = self.suspects, {}  # read once: a look may change it meanwhile
+        any_crashed, self._rates = self.any_crashed, {}  # read once: a poll may change it meanwhile
         self.closed_until = {n: at for n, at in self.closed_until.items() if at > turn.now}
         wanted = [
-            (name, gate)
-            for name, gate in wanted
-            if name not in self.full
-            and name not in self.closed_until
-            and (free_processes > 0 or not self._types[name].in_process)
+            type
+            for type in wanted
+            if type.name not in self.full
+            and type.name not in self.closed_until
+            and (free_processes > 0 or not self._types[type.name].in_process)
         ]
-        shared = [w for w in wanted if self._types[w[0]].limit or self._types[w[0]].rate]
-        local = [w for w in wanted if self._types[w[0]].in_process and w not in shared]
-        if shared and not suspects:  # most turns end here, without the lock
-            waiting = await gates.waiting(turn, shared)
-            shared = [w for w in shared if w[0] in waiting]
+        shared = [w for w in wanted if self._types[w.name].limit or self._types[w.name].rate]
+        local = [w for w in wanted if self._types[w.name].in_process and w not in shared]
+        if shared and not any_crashed:  # most turns end here, without the lock
+            waiting = await limits.ready_types(turn, shared)
+            shared = [w for w in shared if w.name in waiting]
         running: Counter[tuple[str | None, str]] = Counter()
         if shared:
-            await turn.lock(GATES_LOCK)
+            await turn.lock(Lock.LIMITS)
             running = await self._running(turn)
-        candidates = await gates.candidates(turn, shared + local, READY, free)
+        candidates = await limits.candidates(turn, shared + local, Blocked.NO, free)
         worst = 0
-        if suspects:
-            candidates += await gates.candidates(turn, wanted, SUSPECT, free)
+        if any_crashed:
+            candidates += await limits.candidates(turn, wanted, Blocked.CRASHED, free)
             worst = max(crashes, default=0)
 
         admitted: list[str] = []
         starts: Counter[str | None] = Counter()
-        full_lanes: defaultdict[str, set[str]] = defaultdict(set)
+        full_keys: defaultdict[str, set[str]] = defaultdict(set)
         for task in sorted(candidates, key=lambda task: (-task.priority, task.id)):
             definition = self._types[task.name]
             limit, rate = definition.limit, definition.rate
-            place = (limit.name, task.lane or "" if limit.per else "") if limit else (None, "")
+            place = (limit.name, task.limit_key or "" if limit.per else "") if limit else (None, "")
             if len(admitted) == free:
                 break
             # One that has crashed twice shares a worker with no other that has crashed.
@@ -72,13 +78,13 @@ class Admission:
                 continue
             if limit and running[place] >= limit.count:
                 if limit.per:
-                    full_lanes[task.name].add(place[1])
+                    full_keys[task.name].add(place[1])
                 else:
                     self.full.add(task.name)
                 continue
             if rate and rate.name:
                 if rate.name not in self._rates:
-                    self._rates[rate.name] = await gates.RateLog.read(
+                    self._rates[rate.name] = await limits.RateLog.read(
                         turn, rate.name, rate, self._margin
                     )
                 if starts[rate.name] >= self._rates[rate.name].left:
@@ -89,15 +95,15 @@ class Admission:
             running[place] += 1
             free_processes -= definition.in_process
             worst = max(worst, task.crashes)
-        for name, lanes in full_lanes.items():
-            self.parked |= await gates.park(turn, name, list(lanes), admitted)
+        for name, keys in full_keys.items():
+            self.has_blocked |= await transitions.block_by_limit(turn, name, list(keys), admitted)
         return admitted
 
     async def _running(self, turn: Turn) -> Counter[tuple[str | None, str]]:
-        limits = {name: type.limit for name, type in self._types.items() if type.limit}
+        limit_of = {name: type.limit for name, type in self._types.items() if type.limit}
         counts: Counter[tuple[str | None, str]] = Counter()
-        for name, lane, count in await gates.running(turn, list(limits)) if limits else ():
-            counts[limits[name].name, lane or "" if limits[name].per else ""] += count
+        for name, limit_key, count in await limits.taken(turn, list(limit_of)):
+            counts[limit_of[name].name, limit_key or "" if limit_of[name].per else ""] += count
         return counts
 
     async def charge(self, turn: Turn, claims: list[Claim]) -> None:

@@ -8,16 +8,18 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from ..bridge import Mailbox
 from ..errors import LongTasksError
-from ..service import Service
-from ..values import WEBHOOK, TaskRow
-from ..views import as_task
+from ..model.names import WEBHOOK
+from ..model.records import TaskRow
+from ..model.views import as_task
+from ..plumbing.bridge import Mailbox
+from ..tasks import operations
+from ..tasks.service import Service
 
 log = logging.getLogger("longtasks.worker")
 
 
-async def call_safely(function: Callable[..., Any], *args: Any) -> None:
+async def call_safely(function: Callable[..., object], *args: object) -> None:
     """Calls a hook or a timer, in a thread if it is a `def`. What it raises is logged."""
     try:
         if inspect.iscoroutinefunction(function):
@@ -28,7 +30,7 @@ async def call_safely(function: Callable[..., Any], *args: Any) -> None:
         log.exception("%s raised an exception.", getattr(function, "__qualname__", function))
 
 
-def _guarded(function: Callable[..., Any], *args: Any) -> Any:
+def _guarded(function: Callable[..., object], *args: object) -> object:
     try:
         return function(*args)
     except StopIteration as error:  # a future cannot hold it, and would never resolve
@@ -59,7 +61,9 @@ class Host:
 
     async def task_started(self, task_id: str) -> None:
         try:
-            await self._run_hooks("started", await self._service.get(task_id, whole=True))
+            await self._run_hooks(
+                "started", await operations.get(self._service, task_id, whole=True)
+            )
         except LongTasksError:
             log.exception("The started hooks of task %s did not run.", task_id)
 

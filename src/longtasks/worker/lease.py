@@ -1,13 +1,11 @@
-"""The worker's side of its lease keeper. `longtasks.keeper` is the other side."""
+"""The worker's side of its lease keeper. `keeper` is the other side."""
 
 import contextlib
 import json
 import logging
 import subprocess
-import sys
-from pathlib import Path
 
-from ..system import keep_from_forks
+from ..plumbing.system import keep_from_forks, python_running
 
 log = logging.getLogger("longtasks.worker")
 
@@ -23,8 +21,7 @@ class Keeper:
         if self._tried:
             return
         self._tried = True
-        # -P: the files beside it must not stand in for the standard library's.
-        command = [sys.executable, "-P", str(Path(__file__).parents[1] / "keeper.py")]
+        command = python_running(f"{__package__}.keeper")
         try:
             # In a session of its own, where Ctrl-C does not end it before the worker.
             self._process = subprocess.Popen(
@@ -37,7 +34,7 @@ class Keeper:
             return
         assert self._process.stdin
         keep_from_forks(self._process.stdin)
-        self._tell(json.dumps([list(map(str, sys.path)), self._database_url, self._lease, worker]))
+        self._tell(json.dumps([self._database_url, self._lease, worker]))
 
     def beat(self, worker: str) -> None:
         """The worker has tried to renew its own lease. A keeper that has died is replaced."""

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from ..bridge import Reply, settle
-from ..context import AttemptState
-from ..store import Store, attempts
+from ..plumbing.bridge import Reply, settle
+from ..store import attempts
+from ..store.store import Store
+from ..tasks.context import AttemptState
 
 REPORT_EVERY = 0.05
 
@@ -42,7 +43,7 @@ class Reporter:
             flushes = list(self._flushes)
             self._rested.clear()
             stored: asyncio.Future[bool | Exception] = loop.create_future()
-            report = (state.claim.id, state.claim.attempt, state.take_report())
+            report = state.take_report()
             self._store.write_surely(attempts.report, report, stored.set_result, self._refuse)
             answer = await stored
             if answer is False:

@@ -4,15 +4,15 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 
-from .. import gil
-from ..store import Store
+from ..plumbing import gil
+from ..store.store import Store
 from .host import Host
 from .watchdog import Watchdog
 
 _TICK = 0.1  # seconds between looks at the process
 _FLOWING = 500  # calls a second; a store that serves more is not short of the GIL
-_FEW = 8  # threads that can compute at the shortest interval and lose under a fifth of their speed
-_STARVED = 0.1  # seconds late; merely taking turns with 32 threads costs a tenth of that
+_FEW = 8  # threads; with more, a call takes so long that the store is hardly ever idle
+_LATE = 0.004  # seconds for each thread; a tick that is later than that has been starved
 _WARY = 30  # seconds for which the shortest interval stays after starvation
 _SLICE = 0.001  # seconds for which a busy loop runs between its chances to stand aside
 _BREATH_EVERY = 0.005  # seconds between pauses for a store whose own timers may be due
@@ -39,18 +39,21 @@ class Sharing:
         self._store, self._host, self._running = store, host, running
         self._watchdog = Watchdog(host)
         self._watching: asyncio.Task[None] | None = None
+        self._intervals = gil.DEFAULT, gil.DEFAULT
+        self._began = False  # whether any attempt has since the last tick
 
     def begin(self) -> None:
         """Called before an attempt's code starts, since afterwards we might not get to run."""
+        self._began = True
         if not self._watching:
-            gil.wish(self, gil.SHORTEST)
+            self._wish(gil.SHORTEST, gil.SHORTEST)
             self._watching = self._store.keep_running(self._watch)
             self._watching.add_done_callback(self._end)
             self._host.mailbox.post(self._watch_loop, self._watching, _Flow(self._store))
 
     def _end(self, _: object) -> None:
         self._watching = None
-        gil.wish(self, gil.DEFAULT)
+        self._wish(gil.DEFAULT, gil.DEFAULT)
         if self._running() and not self._store.closing:  # one began just as the watch ended
             self.begin()
 
@@ -60,19 +63,31 @@ class Sharing:
         while True:
             due = time.monotonic() + _TICK
             await asyncio.sleep(_TICK)
-            if not (running := self._running()):
+            running, began, self._began = self._running(), self._began, False
+            if not (running or began):
                 return
-            if (now := time.monotonic()) - due > _STARVED:
+            now, threads = time.monotonic(), sum(running.values())
+            if now - due > _LATE * (threads + 5):
                 wary_until = now + _WARY
             if flow.is_flowing():  # a short interval would only make our own threads take turns
-                lasting = not running.keys().isdisjoint(earlier)
-                gil.wish(self, gil.MODERATE if lasting else gil.DEFAULT)
-            elif sum(running.values()) > _FEW and now > wary_until:
-                gil.wish(self, gil.SHORT)
+                interval = gil.DEFAULT if running.keys().isdisjoint(earlier) else gil.MODERATE
+                self._wish(interval, interval)
+            elif threads <= 1 or now < wary_until:  # one thread has nobody to take turns with
+                self._wish(gil.SHORTEST, gil.SHORTEST)
             else:
-                gil.wish(self, gil.SHORTEST)
-            self._watchdog.look()
+                self._wish(gil.MODERATE, gil.SHORTEST if threads <= _FEW else gil.SHORT)
+            self._watchdog.check()
             earlier = running
+
+    def _wish(self, idle: int, in_demand: int) -> None:
+        """The intervals for while the store is idle, and for while calls wait for it."""
+        self._intervals = idle, in_demand
+        follow = None if idle == in_demand else self._follow_demand
+        self._store.writer.on_demand = self._store.reader.on_demand = follow
+        self._follow_demand()
+
+    def _follow_demand(self) -> None:
+        gil.wish(self, self._intervals[self._store.in_demand])
 
     def _watch_loop(self, watching: object, flow: _Flow, busy: bool = False) -> None:
         """Runs on the application's loop, and makes it stand aside while it is busy.

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..bridge import Reply
+from ..plumbing.bridge import Reply
 
 
 @dataclass(slots=True, eq=False)
@@ -13,30 +13,39 @@ class Slot:
 
     name: str
     in_process: bool
-    held: bool = True
+    taken: bool = True
 
 
 class Slots:
     def __init__(self, concurrency: int, processes: int, on_free: Callable[[], None]) -> None:
         self._concurrency, self._processes, self._on_free = concurrency, processes, on_free
         self.free, self.free_processes = concurrency, processes
+        self.reserved = 0
         self.waiting: dict[Slot, Counter[tuple[str, str]]] = {}  # the ids and types awaited
         self._resuming: deque[tuple[Slot, Reply[None]]] = deque()
 
+    def reserve(self, count: int) -> None:
+        """For a claim that is under way, or a parent that resumes meanwhile would take one too."""
+        self.reserved, self.free = count, self.free - count
+
+    def unreserve(self) -> None:
+        self.reserved, self.free = 0, self.free + self.reserved
+        self.serve()
+
     def take(self, slot: Slot) -> None:
-        slot.held = True
+        slot.taken = True
         self.free -= 1
         self.free_processes -= slot.in_process
 
     def release(self, slot: Slot) -> None:
-        if slot.held:
-            slot.held = False
+        if slot.taken:
+            slot.taken = False
             self.free += 1
             self.free_processes += slot.in_process
             self.serve()
 
     def end(self, slot: Slot) -> None:
-        if not slot.held:
+        if not slot.taken:
             self.waiting.pop(slot, None)
             self._resuming = deque(entry for entry in self._resuming if entry[0] is not slot)
         self.release(slot)
@@ -66,7 +75,7 @@ class Slots:
     def serve(self) -> None:
         for _ in range(len(self._resuming) if self.free > 0 else 0):
             slot, reply = self._resuming.popleft()
-            if slot.held or slot in self.waiting:  # another of its coroutines has moved on
+            if slot.taken or slot in self.waiting:  # another of its coroutines has moved on
                 reply.give(None)
             elif self.free > 0 and (self.free_processes > 0 or not slot.in_process):
                 self.take(slot)

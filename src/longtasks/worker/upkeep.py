@@ -11,10 +11,12 @@ import secrets
 import socket
 from collections.abc import Awaitable, Callable
 
-from ..bridge import Pump
 from ..errors import Unavailable
-from ..jsontext import dump
-from ..store import POLL, gates, prune, stats, workers
+from ..model.states import Stop
+from ..plumbing.jsontext import dump
+from ..plumbing.poller import Poller
+from ..store import limits, prune, stats, workers
+from ..store.store import POLL
 from .worker import Worker
 
 log = logging.getLogger("longtasks.worker")
@@ -28,14 +30,14 @@ class Upkeep:
         self._joined = False
         self._steady_since = self._last_beat = 0.0
         self._sampled = 0.0
-        self._lane = ""
+        self._next_key = ""
 
-    def pumps(self) -> list[Pump]:
+    def pollers(self) -> list[Poller]:
         return [
-            Pump(self.beat, self._lease / 5, self._lease / 5),
-            Pump(self.recover, POLL, POLL, 4 * POLL),
-            Pump(self._tidy, 1, 1, 4),
-            Pump(self._retry_lanes, 2, 2),
+            Poller(self.beat, self._lease / 5, self._lease / 5),
+            Poller(self.recover, POLL, POLL, 4 * POLL),
+            Poller(self._tidy, 1, 1, 4),
+            Poller(self._offer_limited, 2, 2),
         ]
 
     async def beat(self) -> None:
@@ -51,7 +53,7 @@ class Upkeep:
             workers.beat, worker.id, self._lease, self.stopping
         ):
             log.warning("Worker %s was silent past its lease, and has lost its tasks.", worker.id)
-            worker.stop_all("lost")
+            worker.stop_all(Stop.LOST)
             store.database.forget(worker.id)
             self._joined, worker.id = False, ""
         if not self._joined:
@@ -60,14 +62,14 @@ class Upkeep:
         if abs(now - self._last_beat) > self._lease / 2:
             self._steady_since = now
         self._last_beat = now
-        worker.recheck()
+        worker.recheck_claims()
 
     async def _join(self) -> None:
         worker, settings, now = self._worker, self._worker.settings, self._store.now()
         if not worker.id:
             worker.id = secrets.token_hex(6)
             self._store.database.mark_alive(worker.id)
-        queues = sorted({worker.service.types[name].options.queue for name, _ in worker.wanted()})
+        queues = sorted({type.queue for type in worker.wanted()})
         row = workers.WorkerRow(
             id=worker.id,
             host=socket.gethostname(),
@@ -129,8 +131,8 @@ class Upkeep:
             while await self._store.write(prune.some):
                 await asyncio.sleep(0.005)
 
-    async def _retry_lanes(self) -> None:
-        if self._worker.outlook.parked:
-            lanes = await self._store.read(gates.parked_lanes, self._lane)
-            self._lane = lanes[-1] if len(lanes) == gates.LANES_AT_ONCE else ""
-            await self._store.write(gates.retry_lanes, lanes)
+    async def _offer_limited(self) -> None:
+        if self._worker.workload.limited:
+            keys = await self._store.read(limits.full_keys, self._next_key)
+            self._next_key = keys[-1] if len(keys) == limits.KEYS_AT_ONCE else ""
+            await self._store.write(limits.offer_again, keys)

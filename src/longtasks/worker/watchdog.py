@@ -29,7 +29,7 @@ class Watchdog:
         self._since = 0.0
         self._named: set[str] = set()
 
-    def look(self) -> None:
+    def check(self) -> None:
         # A loop with much to do is late too. A blocked one stays in one asyncio task all the while.
         holder = asyncio.current_task(self._host.mailbox.loop)
         if self._answered or holder is not self._holder:

@@ -1,0 +1,62 @@
+// Tasks as rows, for the list and for a parent's children.
+
+import { taskAction } from "../actions.js";
+import { path } from "../../shared/api.js";
+import { h } from "../../shared/dom.js";
+import { duration, number, secondsBetween } from "../format.js";
+import { badge, link, nothing, table, when } from "../parts.js";
+
+export const taskLink = (id, text = h("code", shortId(id))) => link(text, path`/tasks/${id}`);
+
+// The start of an id is its time, so it is the end that tells tasks apart.
+const shortId = (id) => `…${id.slice(-8)}`;
+
+export const taskBadge = (task) =>
+  task.cancel_requested && !task.finished_at ? badge("paused", "Canceling") : badge(task.status);
+
+/** How long the latest attempt has run. */
+export function runTime({ status, started_at, finished_at }) {
+  return started_at && (finished_at || status === "running")
+    ? duration(secondsBetween(started_at, finished_at))
+    : null;
+}
+
+export function progressBar({ progress }) {
+  const { percent, done, total, message } = progress ?? {};
+  const amount = progress && (total == null ? number(done) : `${number(done)} of ${number(total)}`);
+  return [
+    h("progress", { max: 100, value: percent, "aria-label": "Progress" }),
+    h("small", [amount, message].filter(Boolean).join(" · ")),
+  ];
+}
+
+function state(task) {
+  if (task.status === "running") return progressBar(task);
+  if (task.status === "failed")
+    return h("span.clipped.bad", { title: task.error.message }, task.error.message);
+  if (task.status !== "scheduled") return null;
+  return h("span.muted", task.attempts ? "Tries again " : "Starts ", when(task.run_at));
+}
+
+function name(task) {
+  const notes = [
+    task.title && task.name,
+    shortId(task.id),
+    task.attempts > 1 && `attempt ${task.attempts}`,
+  ];
+  return [
+    taskLink(task.id, task.title ?? task.name),
+    h("small", notes.filter(Boolean).join(" · ")),
+  ];
+}
+
+export const taskTable = (tasks) =>
+  table(tasks, (task) => task.id, [
+    ["Task", name, "main"],
+    ["Status", taskBadge, "status"],
+    ["Progress", state, "wide"],
+    ["Queue", (task) => task.queue],
+    ["Created", (task) => when(task.created_at), "number"],
+    ["Ran for", (task) => runTime(task) ?? nothing(), "number"],
+    ["Actions", taskAction, "buttons"],
+  ]);

@@ -1,0 +1,137 @@
+// One task: its state, arguments, result, children and attempts.
+
+import { deleteAction, taskAction } from "../actions.js";
+import { get, path } from "../../shared/api.js";
+import { h } from "../../shared/dom.js";
+import { capital, count, duration, moment, number, secondsBetween } from "../format.js";
+import { keepLive } from "../live.js";
+import { badge, card, empty, facts, heading, link, missing, verbatim, when } from "../parts.js";
+import { progressBar, runTime, taskBadge, taskLink, taskTable } from "./task-table.js";
+import { valueOf } from "../value.js";
+
+const CHILDREN_SHOWN = 10;
+
+export function taskView(_, id) {
+  const route = path`/tasks/${id}`;
+  let task;
+
+  async function load() {
+    // Success is final, and a result may be megabytes. The attempts still tell if it is deleted.
+    if (task?.status !== "succeeded") task = await get(route);
+    const children = task.children && get("/tasks", { parent: id, limit: CHILDREN_SHOWN });
+    return Promise.all([task, get(`${route}/attempts`), children]);
+  }
+
+  const render = ([task, attempts, children]) => [
+    heading(task.title ?? task.name, {
+      above: [link("Tasks", "/tasks"), " / ", h("code", task.id)],
+      beside: taskBadge(task),
+      actions: [taskAction(task), task.finished_at && remove(route)],
+    }),
+    task.status === "running" && h("div.card.body", { key: "progress" }, progressBar(task)),
+    task.error &&
+      h(
+        "p.notice",
+        { key: "error", "data-status": task.status },
+        h("code", task.error.code),
+        task.error.message,
+      ),
+    h(
+      "div.columns",
+      { key: "columns" },
+      h(
+        "div.stack",
+        Object.keys(task.args).length > 0 &&
+          card("Arguments", valueOf(task.args, "Arguments", route)),
+        task.status === "succeeded" &&
+          card("Result", valueOf(task.result, "Result", `${route}/result`)),
+        card("Attempts", timeline(task, attempts.items)),
+      ),
+      card("Details", details(task)),
+    ),
+    children && card("Children", taskTable(children.items), family(task)),
+  ];
+  return keepLive(
+    h("div.stack"),
+    load,
+    render,
+    missing("No such task", link("See all tasks", "/tasks")),
+  );
+}
+
+function remove(route) {
+  const detail = "Its result, attempts and files go with it. This cannot be undone.";
+  return deleteAction(route, { question: "Delete this task?", detail }, "#/tasks");
+}
+
+function details(task) {
+  const filter = (name) => task[name] && link(task[name], "/tasks", { [name]: task[name] });
+  const time = (at) => at && [when(at), h("small", moment(at))];
+  return facts({
+    Type: filter("name"),
+    Queue: filter("queue"),
+    Priority: task.priority,
+    Owner: filter("owner"),
+    Job: task.job && link(task.job, path`/jobs/${task.job}`),
+    Parent: task.parent && taskLink(task.parent),
+    Created: time(task.created_at),
+    Due: task.status === "scheduled" && time(task.run_at),
+    Started: time(task.started_at),
+    Finished: time(task.finished_at),
+    "Ran for": runTime(task),
+    Interrupted: task.interruptions > 0 && count(task.interruptions, "time"),
+    Expires: time(task.expires_at),
+  });
+}
+
+function family({ id, children }) {
+  const ended = ["succeeded", "failed", "canceled"].filter((status) => children[status]);
+  const part = (status) =>
+    link(`${number(children[status])} ${status}`, "/tasks", { parent: id, status });
+  return h(
+    "p.legend",
+    ended.map(part),
+    link(`All ${number(children.total)}`, "/tasks", { parent: id }),
+  );
+}
+
+function timeline(task, attempts) {
+  if (attempts.length) return h("ol.timeline", attempts.toReversed().map(attempt));
+  if (task.finished_at) return empty("It never started");
+  if (task.status === "scheduled")
+    return empty("Not started yet", "It is due ", when(task.run_at), ".");
+  const advice = [
+    "If it stays queued, see in the ",
+    link("overview", "/"),
+    " that its queue is not paused and a worker has room.",
+  ];
+  return empty("Not started yet", advice);
+}
+
+function attempt(
+  { number, outcome, worker, started_at, finished_at, error, traceback, log },
+  index,
+) {
+  const took = started_at && ` · ${duration(secondsBetween(started_at, finished_at))}`;
+  const block = (title, text) =>
+    text &&
+    h(
+      "details",
+      { key: title, open: index === 0 },
+      h("summary", title),
+      verbatim(text, `${title} of attempt ${number}`),
+    );
+  return h(
+    "li",
+    { key: number, "data-status": outcome },
+    h(
+      "div.name",
+      h("h3", `Attempt ${number}`),
+      badge(outcome, outcome === "retry" ? "Asked to retry" : capital(outcome)),
+    ),
+    h("small", when(started_at), took, worker && ` · worker ${worker}`),
+    error && h("p", error.message),
+    block("Log", log.join("\n")),
+    block("Traceback", traceback),
+  );
+}

@@ -1,0 +1,113 @@
+"""How an attempt ends, and how a parent does: pure functions, and the only place that decides."""
+
+import json
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from .records import Claim
+from .states import Outcome, Status, Stop
+from .views import error_text
+
+CRASH_LIMIT = 3
+REFUSAL_PATIENCE = 600  # seconds for a rolling deploy to bring a worker that accepts the arguments
+CANCELED_ERROR = error_text("canceled", "The task was canceled.")
+
+
+class ExitKind(StrEnum):
+    RETURNED = auto()
+    RAISED = auto()
+    GAVE_UP = auto()  # with a TaskError
+    ASKED_FOR_RETRY = auto()
+    REFUSED = auto()  # the stored arguments do not fit, so the code never began
+    DIED = auto()  # with its process
+    ABANDONED = auto()  # it did not stop when told to, and is still running
+
+
+class Exit(NamedTuple):
+    """What came of calling a task's code. It is plain data, since it may come from a child."""
+
+    kind: ExitKind
+    text: str | None = None  # the result, the error, or how the process died
+    after: float = 0
+
+
+class Policy(NamedTuple):
+    """The options that bear on an ending."""
+
+    timeout: float | None = None
+    retries: int = 0
+    retry_delay: float = 1
+    retry_max_delay: float = 3600
+
+    def backoff(self, failures: int, jitter: float) -> float:
+        """Doubles with each failure. The jitter, from 0 to 1, only ever adds."""
+        delay = self.retry_delay * 2.0 ** min(failures, 64) * (1 + jitter / 4)
+        return min(delay, max(self.retry_max_delay, self.retry_delay))
+
+
+class Ending(NamedTuple):
+    """With `again_at` the task runs again: at that time, or with 0 in its old place in line."""
+
+    outcome: Outcome
+    result: str | None = None
+    error: str | None = None
+    again_at: float | None = None
+    crashed: bool = False
+
+
+def decide(
+    claim: Claim, exit: Exit, stop: Stop | None, policy: Policy, now: float, jitter: float = 0
+) -> Ending:
+    """A cancel can still come after this. `store.transitions` settles that race."""
+    if exit.kind == ExitKind.RETURNED:  # even if it was told to stop: the work is done
+        return Ending(Outcome.SUCCEEDED, exit.text)
+    if stop == Stop.CANCELED:
+        return Ending(Outcome.CANCELED)
+    if stop in (Stop.SHUTDOWN, Stop.LOST):
+        return _interrupted(claim, None, crashed=stop == Stop.LOST)
+    retry_at = None
+    if claim.failures < policy.retries and exit.kind != ExitKind.ABANDONED:
+        retry_at = now + policy.backoff(claim.failures, jitter)
+    if stop == Stop.TIMEOUT:
+        message = f"The task ran longer than its timeout of {policy.timeout:g} s."
+        detail = json.loads(exit.text or "")["detail"] if exit.kind == ExitKind.RAISED else None
+        return Ending(Outcome.TIMEOUT, None, error_text("timeout", message, detail), retry_at)
+    if exit.kind == ExitKind.DIED:
+        return _interrupted(claim, exit.text, crashed=True)
+    if exit.kind == ExitKind.ASKED_FOR_RETRY:
+        return Ending(Outcome.RETRY, again_at=now + exit.after)
+    if exit.kind == ExitKind.REFUSED and (waited := now - claim.due_since) < REFUSAL_PATIENCE:
+        return Ending(Outcome.REFUSED, None, exit.text, now + min(max(waited / 2, 1), 30))
+    again_at = retry_at if exit.kind == ExitKind.RAISED else None
+    return Ending(Outcome.FAILED, None, exit.text, again_at)
+
+
+def _interrupted(claim: Claim, detail: str | None, *, crashed: bool) -> Ending:
+    crashes = claim.crashes + crashed
+    message = f"The task was interrupted by {'a crash' if crashed else 'a shutdown'}."
+    if crashes >= CRASH_LIMIT:
+        message = f"The task was interrupted by {crashes} crashes, and is not run again."
+    elif not claim.resumes:
+        message += " Start it again if you still need it."
+    again_at = 0 if claim.resumes and crashes < CRASH_LIMIT else None
+    error = error_text("interrupted", message, detail)
+    return Ending(Outcome.INTERRUPTED, None, error, again_at, crashed)
+
+
+def final_status(ending: Ending) -> tuple[Status, str | None]:
+    """The status and error of a task that does not run again after this ending."""
+    if ending.outcome == Outcome.SUCCEEDED:
+        return Status.SUCCEEDED, None
+    if ending.outcome == Outcome.CANCELED or ending.again_at is not None:  # a cancel came first
+        return Status.CANCELED, CANCELED_ERROR
+    return Status.FAILED, ending.error
+
+
+def of_parent(pending: str, cut_short: bool, unseen_failures: int) -> tuple[str, str | None]:
+    """A parent's status once its children have ended, and the error if that changes."""
+    if cut_short:
+        return Status.CANCELED, CANCELED_ERROR
+    if unseen_failures and pending == Status.SUCCEEDED:
+        message = f"{unseen_failures:,} of its child tasks failed."
+        return Status.FAILED, error_text("children_failed", message)
+    return pending, None

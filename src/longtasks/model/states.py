@@ -1,0 +1,76 @@
+"""The states of a task, and the one table of moves between them."""
+
+from enum import IntEnum, StrEnum
+
+
+class Status(StrEnum):
+    SCHEDULED = "scheduled"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELED = "canceled"
+
+
+UNFINISHED = Status.SCHEDULED, Status.QUEUED, Status.RUNNING
+FINISHED = Status.SUCCEEDED, Status.FAILED, Status.CANCELED
+RETRYABLE = Status.FAILED, Status.CANCELED
+
+
+class Blocked(IntEnum):
+    """Why a queued task is out of an ordinary claim's way."""
+
+    NO = 0
+    LIMIT = 1  # its limit key has no place free
+    CRASHED = 2  # it has crashed before, so only admission may hand it out
+    JOB = 3  # it is a run that waits for its job, or for the serial group
+
+
+# For each verb of `store.transitions` that changes a status: from which, and to which.
+# The model test and the diagram in docs/design.md are held to this table.
+MOVES: dict[str, list[tuple[Status | None, Status]]] = {
+    "create": [(None, Status.SCHEDULED), (None, Status.QUEUED)],
+    "queue_due": [(Status.SCHEDULED, Status.QUEUED)],
+    "hurry": [(Status.SCHEDULED, Status.QUEUED)],
+    "claim": [(Status.QUEUED, Status.RUNNING)],
+    "requeue": [(Status.RUNNING, Status.SCHEDULED), (Status.RUNNING, Status.QUEUED)],
+    "finish": [
+        *((Status.RUNNING, status) for status in FINISHED),
+        # A parent that is canceled between attempts runs until its children have ended.
+        *((was, to) for was in UNFINISHED[:2] for to in (Status.CANCELED, Status.RUNNING)),
+    ],
+    "close": [(Status.RUNNING, status) for status in FINISHED],
+    "retry": [(status, Status.QUEUED) for status in RETRYABLE],
+}
+
+
+class Stop(StrEnum):
+    """Why an attempt must end early."""
+
+    CANCELED = "canceled"
+    TIMEOUT = "timeout"
+    SHUTDOWN = "shutdown"
+    LOST = "lost"  # other workers have judged its worker dead
+
+
+class Outcome(StrEnum):
+    """How an attempt ended, as its record says."""
+
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    CANCELED = "canceled"
+    RETRY = "retry"
+    REFUSED = "refused"
+    INTERRUPTED = "interrupted"
+
+
+FAILURES = Outcome.FAILED, Outcome.TIMEOUT  # each uses up a retry
+
+
+class RunStatus(StrEnum):
+    """A run of a job, until it takes the status with which its task finished."""
+
+    DUE = "due"
+    STARTED = "started"
+    SKIPPED = "skipped"

@@ -1,0 +1,1 @@
+"""What knows nothing of tasks: threads and loops, the operating system, JSON text and durations."""

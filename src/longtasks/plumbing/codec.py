@@ -1,0 +1,161 @@
+"""One type's values, to and from stored JSON.
+
+The first line of the text is what people are shown. If the value could not be read back from it
+(a masked secret, an excluded field, a validator that changes what it is given), the last line has
+the value in another form, and is never shown.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from types import NoneType
+from typing import Any, NewType, cast
+
+from pydantic import TypeAdapter
+from pydantic_core import SchemaSerializer, SchemaValidator
+
+from . import jsontext, schemas
+from .jsontext import FIELDS, GIVEN, STATE
+
+Form = Callable[[], str]  # makes a last line, or "" if the first is enough
+
+
+class Codec:
+    """With `round_trip`, values are shown as they would be sent: without computed fields."""
+
+    def __init__(self, annotation: Any, *, round_trip: bool = False) -> None:
+        # The NewType lets the configuration reach a dataclass or a TypedDict. A model has its own.
+        wrapped = cast(Any, NewType)("Value", annotation or NoneType)
+        self.adapter: TypeAdapter[Any] = TypeAdapter(wrapped, config=jsontext.CONFIG)
+        self._round_trip, self._untyped = round_trip, annotation is Any
+
+    @cached_property
+    def _schema(self) -> Any:
+        self.adapter.rebuild()  # a model may name a class that was defined after the task
+        return self.adapter.core_schema
+
+    def has(self, test: Callable[[schemas.Node], object]) -> bool:
+        """True if any part of the type's schema passes the test."""
+        return any(map(test, schemas.nodes(self._schema)))
+
+    @cached_property
+    def omits_fields(self) -> bool:
+        return self.has(lambda n: n.get("serialization_exclude") or "serialization_exclude_if" in n)
+
+    @cached_property
+    def checker(self) -> SchemaValidator:
+        """For values that come from outside."""
+        changes = schemas.failing_fast, schemas.instances_kept, schemas.typed_tables
+        return schemas.validator(self._schema, *changes)
+
+    def encode(self, value: Any) -> str:
+        """Text from which `decode` gives the checked value back, as far as its type allows."""
+        shown = self.show(value)
+        if value is None or (self._untyped and jsontext.MASK not in shown):
+            return shown
+        # A type that cannot be read back at all still serves clients, who get what is shown.
+        return self.exactly(value, shown) or shown
+
+    def show(self, value: Any) -> str:
+        return jsontext.encode(value, self.adapter, self._write, round_trip=self._round_trip)
+
+    def exactly(self, value: Any, shown: str, others: Sequence[Form] = ()) -> str | None:
+        """`shown` with the first form that is seen to give the value back, if there is one."""
+        if self._gives(shown, value, self._same):
+            return shown
+        forms: list[Form] = [
+            lambda: f"{FIELDS}{jsontext.exact(value, self._write)}}}",
+            *others,
+            # Last, because the type's validators do not see it again, even after a deploy.
+            lambda: f"{STATE}{jsontext.exact(value, self._state.to_python)}}}",
+        ]
+        texts = []
+        for form in forms:
+            with contextlib.suppress(Exception):  # the host's serializers may raise anything
+                texts.append(shown + form())
+                if self._gives(texts[-1], value, self._same):
+                    return texts[-1]
+        for text in shown, *texts:
+            if self._gives(text, value, self._alike):
+                return text
+        # A row inside a ready-made model was never checked, so it gets its types only when read.
+        if texts and self.has(schemas.is_table) and self._gives(texts[-1], value, lambda *_: True):
+            return texts[-1]
+        return None
+
+    def decode(self, text: str, chunks: object) -> Any:
+        context = {"chunks": chunks}
+        if "\n" not in text:
+            return self._reader.validate_json(text, context=context)
+        if given := text.partition(GIVEN)[2]:
+            return self._reader.validate_json(given[:-1], context=context)
+        by_name: dict[str, Any] = {"context": context, "by_name": True, "by_alias": False}
+        if state := text.partition(STATE)[2]:
+            return self._state_reader.validate_json(state[:-1], strict=False, **by_name)
+        return self._reader.validate_json(text.partition(FIELDS)[2][:-1], **by_name)
+
+    def python(self, value: Any) -> Any:
+        return self._write(value, warnings=False)
+
+    def _write(self, value: Any, **options: Any) -> Any:
+        try:
+            return self.adapter.dump_python(value, **options)
+        except TypeError:  # it has a set of models
+            return self._listing.to_python(value, **options)
+
+    def state(self, value: Any) -> Any:
+        """Plain Python values with all that the value holds, to compare it by."""
+        return self._state.to_python(value, by_alias=False, round_trip=True, warnings=False)
+
+    def _gives(self, text: str, value: Any, same: Callable[[Any, Any], bool]) -> bool:
+        try:
+            return same(self.decode(text, None), value)
+        except Exception:  # a validator that is given its own output may raise anything
+            return False
+
+    def _same(self, one: Any, other: Any) -> bool:
+        with contextlib.suppress(Exception):  # an array, say, has no plain equality
+            if not self._equality_misleads and one == other:
+                return True
+        # Files and untyped values never come back equal, though they hold the same.
+        return bool(self.state(one) == self.state(other))
+
+    def _alike(self, one: Any, other: Any) -> bool:
+        """The most that can be asked of a class without equality: it is written the same."""
+        pair = one, other
+        return not self.omits_fields and (
+            len({jsontext.exact(value, self._write) for value in pair}) == 1
+            or len({jsontext.digest(self.python(value)) for value in pair}) == 1
+        )
+
+    @cached_property
+    def _equality_misleads(self) -> bool:
+        """An enum's member may equal a string or a number that the same union allows."""
+        return self.has(lambda n: n.get("type") == "union") and self.has(lambda n: "members" in n)
+
+    @cached_property
+    def _reader(self) -> Any:
+        if not self.has(schemas.is_table):
+            return self.adapter.validator
+        return schemas.validator(self._schema, schemas.blank_columns, schemas.typed_tables)
+
+    @cached_property
+    def _listing(self) -> SchemaSerializer:
+        return schemas.serializer(self._schema, schemas.sets_as_lists)
+
+    @cached_property
+    def _state_schema(self) -> Any:
+        plain = functools.partial(
+            jsontext.revealed, by_alias=not self._round_trip, round_trip=self._round_trip
+        )
+        changes = schemas.unhooked, schemas.named_choices, schemas.untyped_as(plain)
+        return schemas.rewritten(self._schema, *changes)
+
+    @cached_property
+    def _state(self) -> SchemaSerializer:
+        return schemas.serializer(self._state_schema, schemas.sets_as_lists)
+
+    @cached_property
+    def _state_reader(self) -> SchemaValidator:
+        return schemas.validator(self._state_schema, schemas.blank_columns, schemas.typed_tables)

@@ -1,0 +1,81 @@
+"""Pieces of SQL about tasks that several batched statements share."""
+
+from typing import NamedTuple
+
+from ..model.records import Claim
+from ..model.states import Blocked, Status
+from .engine.sql import batch, either
+
+SCHEDULED, QUEUED, RUNNING, SUCCEEDED, FAILED, CANCELED = (f"'{status}'" for status in Status)
+
+# The status, for a statement that finds its rows another way, such as by id. With a plain
+# comparison, a planner may scan an index of statuses instead, which reads every task that has that
+# status. The empty concatenation hides the column from the planner.
+STATUS = "t.status || ''"
+# True of every task. It is the condition of the index by name, status and id, so it lets a
+# statement use that index.
+LISTED = "name <> ''"
+# Tasks that a worker has claimed, which leaves out a parent that only waits for its children. The
+# counts have every type's name, so each type's running tasks are found through the index above.
+CLAIMED = f"""{LISTED} AND name IN (SELECT name FROM longtasks_counts WHERE status = {RUNNING})
+    AND status = {RUNNING} AND pending_status IS NULL"""
+# The fence. Task `t` is still under the claim that `b` names, so a stale worker changes nothing.
+UNDER_CLAIM = f"""t.id = b.id AND t.claims = b.claim AND {STATUS} = {RUNNING}
+    AND t.pending_status IS NULL"""
+START_ORDER = "priority DESC, id"
+
+
+class WantedType(NamedTuple):
+    name: str
+    queue: str
+
+
+# The table `b` of a worker's types, from a batch of `WantedType`, less those in paused queues.
+WANTED = f"""(SELECT * FROM {batch("name text, queue text")}
+    WHERE NOT EXISTS (SELECT 1 FROM longtasks_paused_queues WHERE name = b.queue)) b"""
+
+
+def first_of_each(where: str, order: str, limit: str, lock: str = "") -> str:
+    """Follows a table `b`: joins to each of its rows the first matching tasks, as `t`."""
+    rest = f"FROM longtasks_tasks WHERE {where} ORDER BY {order} LIMIT {limit}"
+    return either(
+        f"CROSS JOIN longtasks_tasks t ON t.rowid IN (SELECT rowid {rest})",
+        f"CROSS JOIN LATERAL (SELECT ctid, * {rest} {lock}) t",
+    )
+
+
+def next_in_line(blocked: Blocked | str, limit: str, lock: str = "") -> str:
+    """A FROM clause with the first queued tasks of each wanted type, as `t`."""
+    where = f"status = {QUEUED} AND name = b.name AND blocked = {blocked}"
+    return f"{WANTED} {first_of_each(where, START_ORDER, limit, lock)}"
+
+
+def types_with(blocked: Blocked) -> str:
+    # Not EXISTS, which PostgreSQL may turn into a join that reads a type's whole line.
+    return f"SELECT b.name FROM {next_in_line(blocked, '1')}"
+
+
+# These two match a column by a range, and keep it in the ORDER BY. Given a plain "=", PostgreSQL
+# may walk the primary key instead, which reads the whole table when few rows match.
+
+
+def newest_with(column: str, value: str, before: str = ":before") -> tuple[str, str]:
+    """A condition and an order."""
+    where = f"{column} >= {value} AND ({column}, id) < ({value}, {before})"
+    return where, f"{column} DESC, id DESC"
+
+
+def oldest_with(column: str, value: str) -> tuple[str, str]:
+    return f"{column} BETWEEN {value} AND {value}", f"{column}, id"
+
+
+def claim_columns(*, args: bool = True) -> str:
+    """The fields of a `Claim`. Checkpoints and output are read apart: few tasks have any."""
+    computed = {
+        "number": "claims",
+        "attempt": "attempts",
+        "due_since": "coalesce(refused_since, run_at)",
+        "args": "args" if args else "''",
+    }
+    fields = (name for name in Claim._fields if name not in Claim._field_defaults)
+    return ", ".join(computed.get(name, name) for name in fields)

@@ -1,0 +1,1 @@
+"""How a statement is run. Nothing here knows what the statements mean."""

@@ -1,0 +1,221 @@
+"""PostgreSQL through asyncpg, directly or behind a transaction pooler."""
+
+import asyncio
+import contextlib
+import functools
+import re
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import asyncpg
+import sqlalchemy
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from ...errors import ConfigError, Unavailable
+from .database import Database, Link, Locked
+from .postgres_url import PostgresUrl
+from .sql import Statement, bind
+from .turn import Topic
+
+# Statistics lag far behind a queue's tables. Every statement of ours is written for an index, so
+# the plans that stale statistics would choose are switched off.
+_PLANNER = [
+    "enable_seqscan = off",
+    "enable_bitmapscan = off",
+    "enable_hashjoin = off",
+    "enable_mergejoin = off",
+    "jit = off",
+    "plan_cache_mode = force_generic_plan",
+]
+_PASSING = ("08", "25", "40", "53", "55", "57", "58")  # SQLSTATE classes
+_ERRORS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+
+
+@functools.lru_cache(maxsize=1024)
+def _numbered(text: str) -> tuple[str, list[str]]:
+    parameter = re.compile(r"(?<![:\w]):(\w+)")
+    names = list(dict.fromkeys(parameter.findall(text)))
+    return parameter.sub(lambda match: f"${names.index(match[1]) + 1}", text), names
+
+
+def _translate(error: Exception) -> Exception:
+    """The driver's words can name hosts and roles, so they stay in `__cause__`."""
+    state = getattr(error, "sqlstate", None) or ""
+    if state in ("55P03", "40P01", "40001"):
+        return Locked()
+    if state == "53100":
+        return Unavailable("The database cannot write: its disk is full. Make room.")
+    if state[:2] in ("28", "3D"):
+        return Unavailable("The database refuses its name or our role. Check database_url.")
+    if state[:2] in _PASSING or not (state or isinstance(error, ValueError)):
+        return Unavailable(f"The database cannot be reached ({type(error).__name__}). Try again.")
+    return error
+
+
+class _Link(Link):
+    postgres = True
+
+    def __init__(self, database: "Postgres") -> None:
+        self._database = database
+        self._connection: Any = None
+        self._begin = ""
+
+    async def _connect(self) -> None:
+        self._connection = await self._database.connect()
+        # A pooler makes up the process id that it gives its clients. It also shares sessions, so
+        # behind one we may keep neither prepared statements nor settings.
+        if self._database.pooled is None:
+            real = await self._connection.fetchval("SELECT pg_backend_pid()")
+            self._database.pooled = real != self._connection.get_server_pid()
+            await self._connection.close()
+            self._connection = await self._database.connect()
+        scope = "LOCAL" if self._database.pooled else "SESSION"
+        setup = "".join(f"SET {scope} {setting};" for setting in self._database.settings)
+        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED;"
+        if self._database.pooled:
+            self._begin += setup
+        else:
+            await self._connection.execute(setup)
+
+    async def _send(self, method: str, sql: str | None, *values: Any) -> Any:
+        try:
+            if self._connection is None:
+                await self._connect()
+            return await getattr(self._connection, method)(sql or self._begin, *values)
+        except _ERRORS as error:
+            translated = _translate(error)
+            if type(translated) is Unavailable:
+                self._drop()
+            raise translated from error
+
+    def _drop(self) -> None:
+        if self._connection:
+            self._connection.terminate()
+            self._connection = None
+
+    async def rows(self, sql: Statement, /, **parameters: object) -> Sequence[Any]:
+        text, values = bind(sql, parameters, True)
+        text, names = _numbered(text)
+        return await self._send("fetch", text, *[values[name] for name in names])  # type: ignore[no-any-return]
+
+    async def sync_clock(self) -> None:
+        await self._database.sync_clock(self)
+
+    async def begin(self) -> None:
+        await self._send("execute", None)
+
+    async def commit(self, topics: set[Topic]) -> None:
+        notify = (
+            f"NOTIFY longtasks, '{self._database.sender} {' '.join(topics)}';" if topics else ""
+        )
+        await self._send("execute", f"{notify}COMMIT")
+
+    async def rollback(self) -> None:
+        if self._connection:
+            with contextlib.suppress(Unavailable):
+                await self._send("execute", "ROLLBACK")
+
+    async def close(self) -> None:
+        if self._connection:
+            with contextlib.suppress(*_ERRORS):
+                await self._connection.close(timeout=0.5)
+            self._drop()
+
+
+class Postgres(Database):
+    postgres = True
+
+    def __init__(self, url: str, lease: float) -> None:
+        self.url, self._url = url, PostgresUrl(url)
+        self.label = self._url.label
+        self.sender = secrets.token_hex(4)
+        self.pooled: bool | None = None
+        self.settings = [
+            *_PLANNER,
+            # A frozen process must lose its locks before it loses its lease.
+            f"idle_in_transaction_session_timeout = {max(int(lease * 500), 1000)}",
+            # A wait behind the host's transaction stalls the writer. Just over deadlock_timeout.
+            "lock_timeout = 1200",
+        ]
+        self._offset = 0.0
+        self._synced = -float("inf")
+
+    def link(self) -> Link:
+        return _Link(self)
+
+    async def connect(self) -> Any:
+        cache = 256 if self.pooled is False else 0
+        return await self._url.connect(
+            command_timeout=15, statement_cache_size=cache, max_cached_statement_lifetime=0
+        )
+
+    async def prepare(self, link: Link) -> None:
+        if (encoding := (await link.rows("SHOW server_encoding"))[0][0]) != "UTF8":
+            raise ConfigError(
+                f"{self.label} has the encoding {encoding}, but tasks may hold any text. Use a "
+                "database made with `createdb --encoding=UTF8 --template=template0`."
+            )
+
+    def now(self) -> float:
+        return time.monotonic() + self._offset
+
+    async def sync_clock(self, link: Link) -> None:
+        # Dated by the wall clock, which, unlike the monotonic one, runs while a laptop sleeps.
+        if abs(time.time() - self._synced) > 1:
+            rows = await link.rows("SELECT CAST(extract(epoch FROM clock_timestamp()) AS float8)")
+            # The answer's trip back makes a reading late, never early. So a small step back is
+            # taken for a slow trip, and time does not jitter.
+            offset = rows[0][0] - time.monotonic()
+            if not 0 < self._offset - offset < 0.05:
+                self._offset = offset
+            self._synced = time.time()
+
+    async def version(self, link: Link) -> str | None:
+        if not (await link.rows("SELECT to_regclass('longtasks_version') IS NOT NULL"))[0][0]:
+            return None
+        found = await link.rows("SELECT * FROM longtasks_version")
+        return str(found[0][0]) if found else None
+
+    async def migrate(self, link: Link, upgrade: Callable[[sqlalchemy.Connection], None]) -> None:
+        async def connect() -> Any:
+            return await self._url.connect(statement_cache_size=0)
+
+        def adapt() -> Any:  # with unnamed statements only, for the sake of poolers
+            return engine.dialect.loaded_dbapi.connect(
+                async_creator_fn=connect,
+                prepared_statement_cache_size=0,
+                prepared_statement_name_func=lambda: "",
+            )
+
+        engine = create_async_engine(
+            "postgresql+asyncpg://", creator=adapt, poolclass=sqlalchemy.NullPool
+        )
+        try:
+            async with engine.begin() as connection:
+                # At a stricter level we would not see what a rival for the lock has just done.
+                await connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+                await connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1819571059, 0)")
+                await connection.run_sync(upgrade)
+        except sqlalchemy.exc.DBAPIError as error:
+            raise ConfigError(f"Cannot create the tables in {self.label}: {error.orig}") from None
+
+    async def listen(self, hear: Callable[[Sequence[str]], None]) -> None:
+        def notified(connection: object, pid: int, channel: str, payload: str) -> None:
+            sender, *topics = payload.split() or [""]
+            if sender != self.sender:
+                hear(topics)
+
+        while not self.pooled:
+            with contextlib.suppress(*_ERRORS):
+                connection = await self.connect()
+                try:
+                    await connection.add_listener("longtasks", notified)
+                    hear((Topic.TASK, Topic.WORK, Topic.JOB))
+                    while True:  # a dead connection says nothing, so ask
+                        await asyncio.sleep(2)
+                        await connection.execute("SELECT 1", timeout=5)
+                finally:
+                    connection.terminate()
+            await asyncio.sleep(0.5)

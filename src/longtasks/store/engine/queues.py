@@ -1,0 +1,251 @@
+"""The one writer of a process, which commits all that is waiting at once; and its one reader."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ...errors import LongTasksError, Unavailable
+from ...plumbing.bridge import LoopThread, Reply, settle
+from .database import Closed, Link, Locked, may_be_the_callers
+from .runner import Operation
+from .turn import Topic, Turn
+
+log = logging.getLogger("longtasks")
+
+# Seconds that a caller waits. A lock is usually brief; an outage is better reported at once.
+PATIENCE_LOCKED, PATIENCE_DOWN = 5.0, 1.5
+
+
+@dataclass(slots=True)
+class Call:
+    """An operation that waits for its turn.
+
+    An operation may raise a `LongTasksError` to refuse, but only before it has written anything. A
+    caller with a `Reply` can be told that the database is down; a call with a callback is tried
+    until it is written.
+    """
+
+    operation: Operation
+    item: Any
+    merged: bool
+    reply: Reply[Any] | Callable[[Any], None]
+    since: float
+    on_locked: Callable[[Exception], None] | None = None
+
+
+class Claimer(Protocol):
+    """The worker's part in each turn."""
+
+    def wake(self) -> None: ...
+    def free(self) -> int: ...
+    async def claim(self, turn: Turn, free: int) -> Callable[[], None]:
+        """Returns what to do after the commit."""
+
+    def turn_failed(self) -> None:
+        """It may have committed all the same."""
+
+
+Results = list[tuple[Call, object]]
+
+
+async def perform(turn: Turn, calls: list[Call]) -> Results:
+    results: Results = []
+    groups: dict[Operation, list[Call]] = {}
+    for call in calls:
+        groups.setdefault(call.operation, []).append(call)
+    for operation, group in groups.items():
+        turn.operation = operation
+        if group[0].merged:
+            results += zip(group, await operation(turn, [c.item for c in group]), strict=True)
+            continue
+        for call in group:
+            try:
+                results.append((call, await operation(turn, *call.item)))
+            except Unavailable:
+                raise
+            except LongTasksError as refusal:
+                results.append((call, refusal))
+    return results
+
+
+def answer(results: Results) -> None:
+    settle((call.reply, value) for call, value in results if isinstance(call.reply, Reply))
+    for call, value in results:
+        if not isinstance(call.reply, Reply):
+            call.reply(value)
+
+
+class _CallQueue:
+    """Takes calls from any thread, and serves them on the store's loop."""
+
+    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], float]) -> None:
+        self._thread, self.link, self._now = thread, link, now
+        self._waiting: deque[Call] = deque()
+        self._awake = asyncio.Event()
+        self._closed = self.in_demand = False
+        self.served = 0
+        self.on_demand: Callable[[], None] | None = None  # hears of each change of `in_demand`
+
+    def submit(self, call: Call) -> None:
+        self._waiting.append(call)
+        if self._closed:
+            self._refuse(self._take())
+        else:
+            if not self.in_demand:
+                self._set_demand(True)
+            self._thread.post(self._wake_for_calls)
+
+    def _wake_for_calls(self) -> None:
+        if self._waiting:  # a round that was under way may have taken them
+            self.wake()
+
+    def wake(self) -> None:
+        self._awake.set()
+
+    def _set_demand(self, in_demand: bool) -> None:
+        self.in_demand = in_demand
+        if on_demand := self.on_demand:
+            on_demand()
+
+    def _take(self) -> list[Call]:
+        self._awake.clear()
+        self.served += len(self._waiting)
+        return [self._waiting.popleft() for _ in range(len(self._waiting))]
+
+    def _refuse(self, calls: list[Call]) -> None:
+        settle((call.reply, Closed()) for call in calls if isinstance(call.reply, Reply))
+
+    async def run(self) -> None:
+        while not self._closed:
+            await self._awake.wait()
+            self._set_demand(True)
+            try:
+                await self._serve()
+            except Exception:  # or every later call would hang
+                log.exception("Internal error in the store.")
+            self._set_demand(bool(self._waiting))
+        self._refuse(self._take())
+
+    def close(self) -> None:
+        """Ends `run` after one more round."""
+        self._closed = True
+        self.wake()
+
+    async def _serve(self) -> None:
+        raise NotImplementedError
+
+
+class Reader(_CallQueue):
+    async def _serve(self) -> None:
+        groups: dict[object, list[Call]] = {}
+        for call in self._take():
+            groups.setdefault(call.operation if call.merged else id(call), []).append(call)
+        down: Exception | None = None
+        for calls in groups.values():
+            try:
+                if down:
+                    raise down
+                try:
+                    results = await self._read(calls)
+                except Unavailable:  # the connection may have died while it was idle
+                    results = await self._read(calls)
+            except Exception as error:
+                down = error if isinstance(error, Unavailable) else None
+                results = [(call, error) for call in calls]
+            answer(results)
+
+    async def _read(self, calls: list[Call]) -> Results:
+        await self.link.sync_clock()
+        return await perform(Turn(self.link, self._now()), calls)
+
+
+class Writer(_CallQueue):
+    """There is no timer: an idle writer commits at once, a busy one batches what came meanwhile."""
+
+    claimer: Claimer | None = None
+    failure: Unavailable | None = None
+    after_calls: Callable[[Turn], Awaitable[None]]
+    on_commit: Callable[[set[Topic]], None]
+
+    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], float]) -> None:
+        super().__init__(thread, link, now)
+        self._singly: list[Call] = []
+
+    async def _serve(self) -> None:
+        # What a failed turn held is tried one call at a time, so that a bad one fails alone.
+        for _ in range(len(self._singly)):
+            if not await self._turn(alone=True):
+                break
+        await self._turn(alone=False)
+        if self._closed:
+            self._refuse(self._singly)
+        elif self._singly or self.failure:
+            self.wake()
+            if self.failure:
+                await asyncio.sleep(0.1)
+
+    async def _turn(self, *, alone: bool) -> bool:
+        """One transaction, of one retried call or of all that wait. False if it was held up."""
+        try:
+            await self.link.sync_clock()
+            await self.link.begin()
+        except Exception as error:
+            await self.link.rollback()
+            self._singly = self._give_up(self._singly, error)
+            self._waiting.extendleft(reversed(self._give_up(self._take(), error)))
+            return False
+        turn = Turn(self.link, self._now(), replay=alone)
+        calls = [self._singly.pop(0)] if alone else self._take()
+        claimer = self.claimer
+        # Counted as the calls are taken: a slot is free only if its task's ending is among them.
+        free = claimer.free() if claimer and not alone else 0
+        try:
+            results = await perform(turn, calls)
+            await self.after_calls(turn)
+            start = await claimer.claim(turn, free) if claimer else None
+            await self.link.commit(turn.topics)
+        except Exception as error:
+            await self.link.rollback()
+            if claimer:
+                claimer.turn_failed()
+            if alone and not isinstance(error, Unavailable):
+                answer([(calls[0], error)])
+                return True
+            if alone or not calls:
+                self._singly = self._give_up(self._singly + calls, error)
+            else:  # bystanders first, so that the heartbeat never queues behind calls that wait
+                self._singly[:0] = [c for c in calls if c.operation is not turn.operation]
+                self._singly += [c for c in calls if c.operation is turn.operation]
+            return False
+        if self.failure:
+            log.warning("The database works again.")
+            self.failure = None
+        try:
+            if start:
+                start()
+        finally:
+            answer(results)
+        self.on_commit(turn.topics)
+        return True
+
+    def _give_up(self, calls: list[Call], error: Exception) -> list[Call]:
+        """Notes a failure, tells the callers who have waited long enough, and returns the rest."""
+        if not self.failure:
+            known = isinstance(error, Unavailable)
+            log.error("%s %s", error, error.__cause__ or "", exc_info=None if known else error)
+        self.failure = error if isinstance(error, Unavailable) else Unavailable(str(error))
+        patience = PATIENCE_LOCKED if isinstance(error, Locked) else PATIENCE_DOWN
+        late = time.monotonic() - patience
+        kept = []
+        for call in calls:
+            if isinstance(call.reply, Reply) and call.since < late:
+                call.reply.give(self.failure)
+                continue
+            kept.append(call)
+            if call.on_locked and call.since < late and may_be_the_callers(error):
+                call.on_locked(self.failure)
+        return kept

@@ -1,0 +1,36 @@
+"""The four ways to run an operation, the same for the store and for what stands in for it."""
+
+import abc
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar, TypeVarTuple
+
+from .turn import Turn
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+Args = TypeVarTuple("Args")
+# A merged operation is called once with the items of all its waiting calls, and returns a result
+# or an exception for each.
+Merged = Callable[[Turn, list[Item]], Awaitable[list[T]]]
+Pending = Coroutine[Any, Any, T]
+Operation = Callable[..., Awaitable[Any]]
+
+
+class Runner(abc.ABC):
+    @abc.abstractmethod
+    def run(
+        self, operation: Operation, item: Any, *, writes: bool, merged: bool
+    ) -> Pending[Any]: ...
+
+    def read(self, operation: Callable[[Turn, *Args], Awaitable[T]], *args: *Args) -> Pending[T]:
+        return self.run(operation, args, writes=False, merged=False)
+
+    def write(self, operation: Callable[[Turn, *Args], Awaitable[T]], *args: *Args) -> Pending[T]:
+        """Answers once the operation is committed."""
+        return self.run(operation, args, writes=True, merged=False)
+
+    def read_merged(self, operation: Merged[Item, T], item: Item) -> Pending[T]:
+        return self.run(operation, item, writes=False, merged=True)
+
+    def write_merged(self, operation: Merged[Item, T], item: Item) -> Pending[T]:
+        return self.run(operation, item, writes=True, merged=True)

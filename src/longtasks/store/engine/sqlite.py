@@ -1,0 +1,251 @@
+"""SQLite: one file, whose writers take turns under a file lock."""
+
+import asyncio
+import contextlib
+import functools
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import sqlalchemy
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from ...errors import ConfigError, Unavailable
+from ...plumbing.bridge import Reply
+from ...plumbing.system import FileLock
+from .database import Database, Link, Locked, patiently
+from .sql import Statement, bind
+from .turn import Connection, Topic
+
+# Elsewhere a checkpoint that races another connection's write can corrupt a WAL database.
+_v = sqlite3.sqlite_version_info
+WAL_IS_SAFE = _v >= (3, 51, 3) or (3, 50, 7) <= _v < (3, 51) or (3, 44, 6) <= _v < (3, 45)
+
+_SETUP = """
+PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8000;
+PRAGMA journal_size_limit = 16777216;
+"""
+_HOST_TABLES = """
+SELECT 1 FROM sqlite_master WHERE type = 'table'
+AND name NOT GLOB 'longtasks_*' AND name NOT GLOB 'sqlite_*'
+"""
+HAS_SCHEMA = "SELECT 1 FROM sqlite_master WHERE name = 'longtasks_version'"
+
+
+def _translate(error: sqlite3.Error) -> Exception:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
+        return Locked()
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        return Unavailable(f"The database cannot write: {error}. Check that the disk has room.")
+    if code in (
+        sqlite3.SQLITE_CANTOPEN,
+        sqlite3.SQLITE_READONLY,
+        sqlite3.SQLITE_NOTADB,
+        sqlite3.SQLITE_CORRUPT,
+    ):
+        return Unavailable(f"The database cannot be used: {error}. Check the file and its rights.")
+    return error
+
+
+class _WriteLock:
+    """Covers every commit and close of ours, and so every checkpoint.
+
+    Whoever waits holds a turnstile, which keeps a busy process from taking turn after turn.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._turnstile, self._lock = FileLock(folder / "turnstile"), FileLock(folder / "write")
+        self._waiting: Reply[None] | None = None
+        self.held = False
+
+    def _take(self, *, wait: bool) -> bool:
+        if not self._turnstile.acquire(wait=wait):
+            return False
+        taken = self._lock.acquire(wait=wait)
+        self._turnstile.release()
+        return taken
+
+    def _wait(self, reply: Reply[None]) -> None:
+        with contextlib.suppress(ValueError, OSError):  # closed meanwhile
+            self._take(wait=True)
+            reply.give(None)
+
+    async def acquire(self) -> None:
+        """After `Locked`, call it again or close: the wait goes on, and will take the lock."""
+        if self._waiting is None and not self._take(wait=False):
+            self._waiting = Reply()
+            threading.Thread(target=self._wait, args=[self._waiting], daemon=True).start()
+        if self._waiting:
+            if not (await asyncio.wait([self._waiting.future], timeout=1))[0]:
+                raise Locked(ours=True)
+            self._waiting = None
+        self.held = True
+
+    def release(self) -> None:
+        if self.held:
+            self.held = False
+            self._lock.release()
+
+    def close(self) -> None:
+        self._turnstile.close()
+        self._lock.close()
+
+
+class _Link(Link):
+    postgres = False
+
+    def __init__(self, database: "Sqlite") -> None:
+        self._database = database
+        self._connection: aiosqlite.Connection | None = None
+        self.lock = _WriteLock(database.locks)
+
+    async def rows(self, sql: Statement, /, **parameters: object) -> Sequence[Any]:
+        try:
+            connection = self._connection = self._connection or await self._database.connect()
+            text, values = bind(sql, parameters, False)
+            return await connection.execute_fetchall(text, values)  # type: ignore[return-value]
+        except sqlite3.Error as error:
+            raise _translate(error) from error
+
+    async def begin(self) -> None:
+        await self.lock.acquire()
+        await self.rows("BEGIN IMMEDIATE")
+
+    async def commit(self, topics: set[Topic]) -> None:
+        await self.rows("COMMIT")
+        self.lock.release()
+
+    async def rollback(self) -> None:
+        if self._connection and self._connection.in_transaction:
+            with contextlib.suppress(sqlite3.Error):
+                await self._connection.rollback()
+        self.lock.release()
+
+    async def close(self) -> None:
+        if self._connection:
+            await self.rollback()
+            with contextlib.suppress(Locked):  # a frozen process must not hold up our exit
+                await self.lock.acquire()
+            await self._connection.close()
+        self.lock.close()
+
+
+class Sqlite(Database):
+    postgres = False
+
+    def __init__(self, url: sqlalchemy.URL) -> None:
+        if url.database in (None, "", ":memory:") or url.host or "mode" in url.query:
+            raise ConfigError(
+                f"database_url {str(url)!r} names no file, so tasks would not last. "
+                "Use 'sqlite:///longtasks.db', or longtasks.testing.isolated() in tests."
+            )
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise ConfigError(f"SQLite {sqlite3.sqlite_version} is too old. Install 3.35 or later.")
+        self.path = Path(url.database or "").expanduser().resolve()
+        # The absolute path outlasts a change of directory. The URL escapes its % and ?.
+        self.url = sqlalchemy.URL.create("sqlite", database=str(self.path)).render_as_string()
+        self.label = f"sqlite:///{self.path}"
+        self._alive: dict[str, FileLock] = {}
+
+    @functools.cached_property
+    def locks(self) -> Path:
+        folder = self.path.with_name(f"{self.path.name}-locks")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise ConfigError(
+                f"Cannot create {folder}: {error.strerror}. Set database_url to a writable place."
+            ) from None
+        return folder
+
+    def is_file(self, path: str) -> bool:
+        return Path(path).resolve() == self.path
+
+    def now(self) -> float:
+        return time.time()
+
+    def link(self) -> Link:
+        return _Link(self)
+
+    async def connect(self) -> aiosqlite.Connection:
+        # The connection's thread inherits `daemon` from the store's.
+        connection = await aiosqlite.connect(
+            self.path, timeout=1, isolation_level=None, cached_statements=512
+        )
+        try:
+            await (await connection.executescript(_SETUP)).close()
+        except sqlite3.Error:
+            await connection.close()
+            raise
+        return connection
+
+    async def prepare(self, link: Link) -> None:
+        async def use_wal() -> None:  # the switch ignores the busy timeout
+            if WAL_IS_SAFE or not await link.rows(_HOST_TABLES):
+                await link.rows("PRAGMA journal_mode = WAL")
+
+        await patiently(use_wal, 5)
+
+    async def version(self, link: Connection) -> str | None:
+        found = await link.rows(HAS_SCHEMA) and await link.rows("SELECT * FROM longtasks_version")
+        return str(found[0][0]) if found else None
+
+    async def migrate(self, link: Link, upgrade: Callable[[sqlalchemy.Connection], None]) -> None:
+        assert isinstance(link, _Link)
+        engine = create_async_engine(
+            "sqlite+aiosqlite://", async_creator=self.connect, poolclass=sqlalchemy.NullPool
+        )
+
+        async def run() -> None:
+            try:
+                async with engine.begin() as connection:
+                    await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    await connection.run_sync(upgrade)
+            except sqlalchemy.exc.DBAPIError as error:
+                assert isinstance(error.orig, sqlite3.Error)
+                raise _translate(error.orig) from error
+
+        await patiently(link.lock.acquire, 300)  # another process may be migrating
+        try:
+            await patiently(run, 5)
+        finally:
+            link.lock.release()
+
+    async def listen(self, hear: Callable[[Sequence[str]], None]) -> None:
+        # A plain connection: this read takes microseconds and never waits, and sending it to
+        # aiosqlite's thread 125 times a second would be most of an idle server's CPU time.
+        with contextlib.closing(sqlite3.connect(self.path, timeout=0)) as connection:
+            seen = None
+            while True:
+                began = time.monotonic()
+                with contextlib.suppress(sqlite3.Error):
+                    version = connection.execute("PRAGMA data_version").fetchone()
+                    if version != seen:
+                        seen = version
+                        hear((Topic.TASK, Topic.WORK, Topic.JOB))
+                # Longer after a wait for the GIL, which callers need more than this does.
+                await asyncio.sleep(min(0.008 + 20 * (time.monotonic() - began), 0.2))
+
+    def mark_alive(self, worker: str) -> None:
+        self._alive[worker] = FileLock(self.locks / worker)
+        self._alive[worker].acquire()
+
+    def forget(self, worker: str) -> None:
+        if lock := self._alive.pop(worker, None):
+            lock.close()
+        with contextlib.suppress(OSError):
+            (self.locks / worker).unlink()
+
+    def is_alive(self, worker: str) -> bool:
+        return (self.locks / worker).exists() and not self.is_dead(worker)
+
+    def is_dead(self, worker: str) -> bool:
+        if not (self.locks / worker).exists():  # no proof either way
+            return False
+        with contextlib.closing(FileLock(self.locks / worker)) as lock:
+            return lock.acquire()

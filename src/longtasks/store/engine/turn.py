@@ -1,0 +1,71 @@
+"""What an operation is given: a connection at one moment."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from enum import IntEnum, StrEnum, auto
+from typing import Any, Protocol, TypeVar
+
+from .sql import Statement
+
+T = TypeVar("T")
+
+
+class Topic(StrEnum):
+    """What a commit tells every process to look at again."""
+
+    READY = auto()  # there are new tasks to claim
+    WORK = auto()  # what workers may claim or must stop has changed in another way
+    TASK = auto()  # a task as it is shown has changed
+    JOB = auto()
+
+
+class Lock(IntEnum):
+    """Taken in this order."""
+
+    JOBS = 1
+    LIMITS = 2
+
+
+class Connection(Protocol):
+    postgres: bool
+
+    def rows(self, sql: Statement, /, **parameters: object) -> Awaitable[Sequence[Any]]: ...
+
+
+class Turn:
+    """One transaction of the writer, or one round of reads."""
+
+    def __init__(self, connection: Connection, now: float, *, replay: bool = False) -> None:
+        self.rows = connection.rows
+        self.postgres = connection.postgres
+        self.now = now
+        self.replay = replay  # an earlier try may have committed without our hearing of it
+        self.topics: set[Topic] = set()
+        self.freed: list[str] = []  # a limit key for each place that has come free
+        self.finished: list[str] = []
+        self.canceled: set[tuple[str, int]] = set()  # the claims whose attempts must stop
+        self.operation: object = None  # the one that ran last, and so the likely cause of a failure
+        self._locks: set[Lock] = set()
+
+    async def records(
+        self, record: Callable[..., T], sql: Statement, /, **parameters: object
+    ) -> list[T]:
+        return [record(*row) for row in await self.rows(sql, **parameters)]
+
+    async def record(
+        self, record: Callable[..., T], sql: Statement, /, **parameters: object
+    ) -> T | None:
+        return next(iter(await self.records(record, sql, **parameters)), None)
+
+    async def column(self, sql: Statement, /, **parameters: object) -> list[Any]:
+        return [value for (value,) in await self.rows(sql, **parameters)]
+
+    async def value(self, sql: Statement, /, **parameters: object) -> Any:
+        """None if there is no row."""
+        return next(iter(await self.column(sql, **parameters)), None)
+
+    async def lock(self, lock: Lock) -> None:
+        """Keeps other writers out until the commit. On SQLite they already are."""
+        if self.postgres and lock not in self._locks:
+            # A statement of its own, so that the next one sees what the last holder wrote.
+            await self.rows("SELECT pg_advisory_xact_lock(1819571059, :key)", key=int(lock))
+            self._locks.add(lock)

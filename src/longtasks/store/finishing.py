@@ -1,0 +1,69 @@
+"""Finishing tasks, with all that follows from it in the same transaction."""
+
+import json
+
+from ..model import endings
+from ..model.names import WEBHOOK, new_id
+from ..model.records import NewTask
+from ..model.views import render
+from ..plumbing.jsontext import dump
+from . import keys, links, reads, runs, transitions
+from .conditions import FAILED
+from .engine.sql import among
+from .engine.turn import Turn
+from .transitions import Finish, Finished
+
+
+async def finish(turn: Turn, tasks: list[Finish]) -> list[Finished]:
+    """Returns those for which it took effect."""
+    ended = await transitions.finish(turn, tasks)
+    pointing = {task.id: task.result for task in tasks if task.result and "/files/" in task.result}
+    for task in ended if pointing else ():
+        if task.id in pointing:
+            await links.add_files(turn, task.id, pointing[task.id])
+    parents = await _follow_up(turn, [task for task in ended if not task.children])
+    await close_parents(turn, parents + [task.id for task in ended if task.children])
+    return ended
+
+
+_COMPLETE = f"""
+SELECT id, pending_status, cancel_requested AND children_canceled > 0,
+    CASE WHEN children_failed > 0 THEN (SELECT count(*) FROM longtasks_links
+        WHERE task_id = t.id AND counted_as = {FAILED} AND NOT seen) ELSE 0 END
+FROM longtasks_tasks t WHERE id {among("ids")} AND pending_status IS NOT NULL
+AND children = children_succeeded + children_failed + children_canceled
+"""
+
+
+async def close_parents(turn: Turn, parents: list[str]) -> None:
+    """Finishes those whose code and children have all ended, and then their parents in turn."""
+    while parents:
+        closed = []
+        for parent, pending, cut_short, unseen in await turn.rows(_COMPLETE, ids=parents):
+            status, error = endings.of_parent(pending, cut_short, unseen)
+            closed += await transitions.close(turn, parent, status, error)
+        parents = await _follow_up(turn, closed)
+
+
+async def _follow_up(turn: Turn, done: list[Finished]) -> list[str]:
+    """Returns the parents that these tasks may have been holding up."""
+    turn.finished += [task.id for task in done]
+    await keys.drop_unique(turn, [task.id for task in done if task.unique_key])
+    await links.update_expiry(turn, [task.id for task in done if task.linked or task.children])
+    if webhooks := {task.id: task.webhook for task in done if task.webhook}:
+        await _send_webhooks(turn, webhooks)
+    if of_jobs := [task.id for task in done if task.job]:
+        await runs.close(turn, await reads.just_written(turn, of_jobs))
+    return await links.recount(turn, [task.id for task in done if task.linked])
+
+
+async def _send_webhooks(turn: Turn, webhooks: dict[str, str]) -> None:
+    deliveries = []
+    for row in await reads.just_written(turn, list(webhooks)):
+        target = json.loads(webhooks[row.id])
+        args = dump({"url": target["url"], "body": render(row, target["base"]).decode()})
+        title = f"Webhook for {row.name} {row.id}"
+        deliveries.append(
+            NewTask(new_id(turn.now), WEBHOOK, args, "webhooks", target["retention"], title=title)
+        )
+    await transitions.create(turn, deliveries)

@@ -1,0 +1,1 @@
+"""Declaring, starting and following tasks: what Python callers, routes and commands share."""

@@ -1,0 +1,161 @@
+"""A task type's options and function, as every layer needs them."""
+
+import dataclasses
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, TypedDict, TypeVar
+
+from fastapi import params
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
+
+from ..errors import ConfigError, InvalidInput, explain, show, suggest
+from ..model.endings import Policy
+from ..model.limits import Limit, Rate
+from ..model.names import Name, Priority, Retries
+from ..plumbing import callables
+from ..plumbing.durations import Duration, PositiveSeconds, Seconds
+from ..plumbing.jsontext import digest
+from ..plumbing.origins import Origin, locate
+from .signature import Signature
+
+M = TypeVar("M", bound=BaseModel)
+ExecutorName = Literal["async", "thread", "process"]
+
+
+def parse(model: type[M], values: Mapping[str, Any], about: str, kind: type[Exception]) -> M:
+    """Validates options, naming what they belong to and the nearest name for a misspelt one."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise kind(f"{about}: {explain(error.errors(), model.model_fields)}") from None
+
+
+class TypeKeywords(TypedDict, total=False):
+    name: str
+    expose: object
+    executor: ExecutorName
+    timeout: Duration | None
+    retries: int
+    retry_delay: Duration
+    retry_max_delay: Duration
+    on_interrupt: Literal["resume", "fail"]
+    unique: bool
+    queue: str
+    priority: int
+    limit: int | Limit | None
+    rate: str | Rate | None
+    retention: Duration | None
+
+
+def _exposure(value: object) -> object:
+    if not isinstance(value, (bool, params.Depends)):
+        raise InvalidInput(f"{show(value)} is not True, False or Depends(check).")
+    return value
+
+
+class TypeOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name
+    expose: Annotated[object, PlainValidator(_exposure)] = False
+    executor: ExecutorName
+    timeout: PositiveSeconds | None = None
+    retries: Retries = 0
+    retry_delay: Seconds = 1
+    retry_max_delay: Seconds = 3600
+    on_interrupt: Literal["resume", "fail"] = "resume"
+    unique: bool = False
+    queue: Name = "default"
+    priority: Priority = 0
+    limit: Annotated[Any, PlainValidator(lambda v: v if isinstance(v, Limit) else Limit(v))] = None
+    rate: Annotated[Any, PlainValidator(lambda v: v if isinstance(v, Rate) else Rate(v))] = None
+    retention: Seconds | None = None
+
+
+class Definition:
+    def __init__(self, function: Callable[..., Any], keywords: Mapping[str, Any]) -> None:
+        function = callables.bare(function)
+        self.function: Callable[..., Any] = function
+        own_name = callables.name_of(function)
+        callables.check(function, keywords.get("name") or own_name)
+        if own_name == "<lambda>" and not keywords.get("name"):
+            raise ConfigError('A lambda has no name. Give its task one: name="...".')
+        self.is_async = callables.is_async(function)
+        self.description = inspect.getdoc(callables.behind_partials(function))
+        given = {
+            "name": own_name,
+            "executor": "async" if self.is_async else "thread",
+            **{key: value for key, value in keywords.items() if value is not None},
+        }
+        self.options = parse(TypeOptions, given, f"Task {given['name']}", ConfigError)
+        self.name = self.options.name
+        self.label = f"Task {self.name}"
+        self.signature = Signature(function, self.name)
+        self.in_process = self.options.executor == "process"
+        self._policy = Policy(*(getattr(self.options, name) for name in Policy._fields))
+        self.origin = Origin.here()
+        self.location = locate(function, self.origin) if self.in_process else None
+        # One that is not shared goes by its type's name, marked so that it meets no shared one.
+        limit, rate = self.options.limit, self.options.rate
+        self.limit: Limit | None = limit and dataclasses.replace(
+            limit, name=limit.name or f"@{self.name}"
+        )
+        self.rate: Rate | None = rate and dataclasses.replace(
+            rate, name=rate.name or f"@{self.name}"
+        )
+        self._check()
+
+    def _check(self) -> None:
+        if self.in_process and not self.location:
+            raise ConfigError(
+                f"Task {self.name}: a child process must import it, so define it at the top "
+                'level of a module, outside `if __name__ == "__main__":`. For a partial, a method '
+                "or the like, call tasks.task(...) there."
+            )
+        executor = self.options.executor
+        if (executor == "thread" and self.is_async) or (
+            executor == "async" and not callables.wraps_async(self.function)
+        ):
+            raise ConfigError(
+                f"Task {self.name}: executor {self.options.executor!r} does not fit the function. "
+                "An `async def` runs on the event loop, and a `def` in a thread."
+            )
+        known = ["owner", *self.signature.parameters]
+        if self.limit and self.limit.per and self.limit.per not in known:
+            raise ConfigError(
+                f"Task {self.name}: its limit is per {self.limit.per!r}, which is not one of its "
+                f"arguments. {suggest(self.limit.per, known)}"
+            )
+
+    def policy_with(self, overrides: str | None) -> Policy:
+        if not overrides:
+            return self._policy
+        given = json.loads(overrides)
+        return self._policy._replace(
+            **{name: given[name] for name in Policy._fields if name in given}
+        )
+
+    def limit_key(self, values: dict[str, Any], owner: str | None) -> str | None:
+        """Which share of a limit with `per` a task belongs to."""
+        if not (self.limit and self.limit.per):
+            return None
+        per = self.limit.per
+        value = owner if per == "owner" else self.signature.plain_value(per, values)
+        return digest(self.limit.name, value)
+
+    def check_beside(self, other: "Definition") -> None:
+        if other.name == self.name:
+            if self.origin.repeats(other.origin):
+                return
+            raise ConfigError(f"There is already a task type {self.name!r}. Pass another name=.")
+        for mine, theirs in (self.limit, other.limit), (self.rate, other.rate):
+            if mine and theirs and mine.name == theirs.name and _terms(mine) != _terms(theirs):
+                raise ConfigError(
+                    f"Tasks {other.name} and {self.name} share {mine.name!r}, but one has "
+                    f"{theirs} and the other {mine}. Give both the same."
+                )
+
+
+def _terms(rule: Limit | Rate) -> object:
+    return (rule.count, rule.per is None) if isinstance(rule, Limit) else rule

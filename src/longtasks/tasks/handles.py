@@ -1,0 +1,154 @@
+"""What Python callers hold: a task type to start tasks with, and a handle to follow one."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, ParamSpec, TypeVar, Unpack
+
+from ..errors import ConfigError, InvalidInput, TaskCanceled, TaskFailed
+from ..model.records import TaskRow
+from ..model.states import Status
+from ..model.views import Task, as_task
+from ..plumbing.bridge import run_blocking
+from ..plumbing.callables import StandIn
+from ..plumbing.durations import Duration, seconds
+from ..plumbing.jsontext import shown
+from ..store import links
+from . import operations, starting
+from .context import AttemptState, running_attempt
+from .definition import Definition, parse
+from .drafts import NO_OPTIONS, OptionKeywords, Options
+from .service import Service
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Handle(Generic[R]):
+    """One task. It holds only the id, so it is always up to date."""
+
+    __slots__ = ("_service", "id")
+
+    def __init__(self, service: Service, task_id: str) -> None:
+        self._service = service
+        self.id = task_id
+
+    def __repr__(self) -> str:
+        return f"<Handle {self.id}>"
+
+    async def get(self) -> Task:
+        return as_task(await operations.get(self._service, self.id, whole=True))
+
+    async def cancel(self) -> Task:
+        """Safe to repeat. A running task shows `cancel_requested` until its code has stopped."""
+        return as_task(
+            await operations.cancel(
+                self._service, await operations.get(self._service, self.id, whole=True)
+            )
+        )
+
+    async def result(self, timeout: Duration | None = None) -> R:
+        """Waits for the result. Raises `TaskFailed`, `TaskCanceled` or `TimeoutError`."""
+        limit = None if timeout is None else seconds(timeout)
+        row, caller = (
+            await operations.get(self._service, self.id, even_if_expired=True),
+            running_attempt(),
+        )
+        if not row.finished:
+            row = await self._wait(row, limit, caller)
+        if row.status == Status.CANCELED:
+            raise TaskCanceled(self.id)
+        if row.status == Status.FAILED:
+            if caller:
+                await self._service.write_merged(links.mark_seen, (caller.claim.id, self.id))
+            raise TaskFailed(self.id, **json.loads(row.error or ""))
+        assert row.result
+        if definition := self._service.types.get(row.name):
+            return definition.signature.decode_result(row.result, self._service.chunks)  # type: ignore[no-any-return]
+        return json.loads(shown(row.result))  # type: ignore[no-any-return]
+
+    async def _wait(
+        self, row: TaskRow, limit: float | None, caller: AttemptState | None
+    ) -> TaskRow:
+        if caller:
+            self._refuse_deadlock(row, caller)
+            caller.suspend(row.id, row.name)
+        try:
+            waits = caller.waits if caller else set()
+            row = await operations.wait(self._service, row, limit, to_end=True, waits=waits)
+        finally:
+            if caller:  # without a result, the code must not also wait for a slot
+                await caller.resume(row.id, row.name, not row.finished)
+        if not row.finished:
+            raise TimeoutError(f"Task {self.id} is still unfinished after {limit:g} s.")
+        return row
+
+    def _refuse_deadlock(self, row: TaskRow, caller: AttemptState) -> None:
+        types = self._service.types
+        mine, theirs = (getattr(types.get(n), "limit", None) for n in (caller.claim.name, row.name))
+        if mine and theirs and mine.name == theirs.name and caller.claim.limit_key == row.limit_key:
+            raise ConfigError(
+                f"{caller.claim.name} waits for {row.name}, and both count against one limit, so "
+                "waiting tasks could fill it for ever. Give them separate limits."
+            )
+
+    def get_sync(self) -> Task:
+        return run_blocking(self.get())
+
+    def cancel_sync(self) -> Task:
+        return run_blocking(self.cancel())
+
+    def result_sync(self, timeout: Duration | None = None) -> R:
+        return run_blocking(self.result(timeout))
+
+
+class Starter(Generic[P, R]):
+    """A task type with options."""
+
+    def __init__(self, service: Service, definition: Definition, options: Options) -> None:
+        self._service, self._definition, self._options = service, definition, options
+
+    def options(self, **options: Unpack[OptionKeywords]) -> "Starter[P, R]":
+        earlier = {name: getattr(self._options, name) for name in self._options.model_fields_set}
+        about = f"Options for {self._definition.name}"
+        merged = parse(Options, {**earlier, **options}, about, InvalidInput)
+        return Starter(self._service, self._definition, merged)
+
+    async def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        """Returns once the task is durable."""
+        named = self._definition.signature.by_name(args, kwargs) if args else kwargs
+        (started,) = await starting.start(self._service, self._definition, [named], self._options)
+        return Handle(self._service, started.id)
+
+    async def enqueue_many(self, arguments: Iterable[Mapping[str, Any]]) -> list[Handle[R]]:
+        """Checks all the arguments first, then commits up to 10,000 tasks at a time."""
+        if self._options.key:
+            raise InvalidInput("One key cannot stand for many tasks. Call enqueue() for each.")
+        started = await starting.start(self._service, self._definition, arguments, self._options)
+        return [Handle(self._service, task.id) for task in started]
+
+    def enqueue_sync(self, /, *args: P.args, **kwargs: P.kwargs) -> Handle[R]:
+        return run_blocking(self.enqueue(*args, **kwargs))
+
+    def enqueue_many_sync(self, arguments: Iterable[Mapping[str, Any]]) -> list[Handle[R]]:
+        return run_blocking(self.enqueue_many(arguments))
+
+
+class TaskType(Starter[P, R], StandIn, Generic[P, R, F]):
+    """A function registered with `@tasks.task`. Calling it calls the function, here and now."""
+
+    def __init__(self, service: Service, definition: Definition) -> None:
+        # A callable object's own attributes could hide ours, such as `options`.
+        copied = ["__dict__"] if inspect.isfunction(definition.function) else []
+        functools.update_wrapper(self, definition.function, updated=copied)
+        super().__init__(service, definition, NO_OPTIONS)
+        self.name = definition.name
+
+    @property
+    def __call__(self) -> F:
+        return self._definition.function  # type: ignore[return-value]
+
+    def __repr__(self) -> str:
+        return f"<TaskType {self.name}>"

@@ -1,0 +1,131 @@
+"""Following and managing tasks that exist."""
+
+import json
+from collections.abc import Awaitable, Callable, Iterable
+
+from ..errors import Conflict, InvalidInput, no_such_task, show
+from ..model.names import is_id
+from ..model.records import TaskFilter, TaskRow
+from ..model.states import RETRYABLE, UNFINISHED, Status
+from ..model.views import AttemptView
+from ..plumbing import jsontext
+from ..plumbing.bridge import Waits
+from ..store import attempts, control, reads
+from ..store.engine.turn import Turn
+from .service import Service
+
+MAX_PAGE = 1000
+
+
+def check_limit(limit: int) -> None:
+    if not 1 <= limit <= MAX_PAGE:
+        raise InvalidInput(f"limit: {limit} is not from 1 to {MAX_PAGE:,}. Page with `cursor`.")
+
+
+def bad_cursor(cursor: str) -> InvalidInput:
+    return InvalidInput(
+        f"cursor: {show(cursor)} is not one of ours. Use `next` from the last page."
+    )
+
+
+async def get(
+    service: Service, task_id: str, *, whole: bool = False, even_if_expired: bool = False
+) -> TaskRow:
+    """With `whole`, it has the arguments."""
+    read = reads.get_whole if whole else reads.get_even_if_expired if even_if_expired else reads.get
+    if is_id(task_id) and (row := await service.read_merged(read, task_id)):
+        return _masked(service, row) if row.job and row.args else row
+    raise no_such_task(task_id)
+
+
+def _masked(service: Service, run: TaskRow) -> TaskRow:
+    """A run stored under schema 0001 has its job's arguments as they were written, secrets too."""
+    definition, args = service.types.get(run.name), run.args or ""
+    if definition and definition.signature.secrets and "\n" not in args:
+        return run._replace(args=jsontext.dump(definition.signature.masked(jsontext.parse(args))))
+    return run
+
+
+async def wait(
+    service: Service, row: TaskRow, timeout: float | None, *, to_end: bool, waits: Waits
+) -> TaskRow:
+    """The task once it changes, or with `to_end` once it finishes; `row` after the timeout."""
+    newer = await service.patiently(
+        lambda store: store.watcher.wait(row, timeout, to_end=to_end, waits=waits)
+    )
+    if newer is None:
+        raise no_such_task(row.id)
+    return newer if newer is row else newer._replace(args=row.args)
+
+
+async def page(
+    service: Service, match: TaskFilter, cursor: str | None, limit: int
+) -> tuple[list[TaskRow], str | None]:
+    check_limit(limit)
+    if cursor and not is_id(cursor):
+        raise bad_cursor(cursor)
+    rows = await service.read(reads.page, match, cursor, limit + 1)
+    return rows[:limit], rows[limit - 1].id if len(rows) > limit else None
+
+
+async def cancel(service: Service, row: TaskRow) -> TaskRow:
+    if row.finished:
+        return row
+    return (await service.write(control.cancel_one, row.id))._replace(args=row.args)
+
+
+async def retry(service: Service, task_id: str) -> TaskRow:
+    row = await get(service, task_id)
+    if await service.write(control.retry, [task_id]):
+        return await get(service, task_id, whole=True)
+    if row.status in RETRYABLE:
+        raise Conflict(
+            f"Task {task_id} is unique, and one with the same arguments is unfinished. Follow that."
+        )
+    raise Conflict(f"Task {task_id} is {row.status}. Only a failed or canceled one is retried.")
+
+
+async def delete(service: Service, task_id: str) -> None:
+    await get(service, task_id)
+    await service.write(control.delete, task_id)
+
+
+async def cancel_all(service: Service, match: TaskFilter) -> int:
+    return await _for_all(service, control.cancel, match, UNFINISHED)
+
+
+async def retry_all(service: Service, match: TaskFilter) -> int:
+    """Canceled tasks too, but only if the filter names that status."""
+    statuses = RETRYABLE if match.status else [Status.FAILED]
+    return await _for_all(service, control.retry, match, statuses)
+
+
+async def _for_all(
+    service: Service,
+    operation: Callable[[Turn, list[str]], Awaitable[int]],
+    match: TaskFilter,
+    among: Iterable[Status],
+) -> int:
+    statuses = [status.value for status in among if status in (match.status or among)]
+    match, cursor, count = match.model_copy(update={"status": statuses}), None, 0
+    while statuses:
+        rows, cursor = await page(service, match, cursor, 500)
+        count += await service.write(operation, [row.id for row in rows]) if rows else 0
+        if not cursor:
+            break
+    return count
+
+
+async def history(service: Service, task_id: str) -> list[AttemptView]:
+    """Every attempt, oldest first."""
+    await get(service, task_id)
+    views = []
+    for row in await service.read(attempts.history, task_id):
+        error = json.loads(row.error or "null")
+        read = {
+            "error": error,
+            "traceback": error and error["detail"],
+            "log": json.loads(row.log or "[]"),
+        }
+        views.append(AttemptView(**row._asdict() | read))
+    return views

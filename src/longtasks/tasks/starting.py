@@ -1,0 +1,124 @@
+"""Starting tasks: from a caller's arguments to stored tasks, or to the ones that they repeat."""
+
+import contextlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..model.names import new_id
+from ..model.records import NewTask
+from ..store import enqueue, keys, links
+from ..store import files as stored_files
+from ..store.engine.runner import Runner
+from ..store.files import StoredChunks
+from ..store.session import SessionRunner
+from ..store.store import Store
+from . import files, repeats
+from .access import Caller
+from .context import AttemptState
+from .definition import Definition
+from .drafts import Arguments, Drafter, Options
+from .identity import files_in
+from .service import Service
+
+_PER_COMMIT = 10_000  # about a tenth of a second of the writer's time
+
+
+class Started(NamedTuple):
+    id: str  # not the draft's, if the start repeats an earlier one
+    draft: NewTask
+    at: float
+
+
+async def start(
+    service: Service,
+    definition: Definition,
+    arguments: Iterable[Arguments],
+    options: Options,
+    caller: Caller | None = None,
+    base: str | None = None,
+) -> list[Started]:
+    """Checks all the arguments before it stores anything. `caller` is a client over HTTP."""
+    settings, signature = service.settings, definition.signature
+    drafter = Drafter(definition, options, settings, caller, base, service.base)
+    checked = [(given, signature.validate(given)) for given in arguments]
+    runner: Runner = service
+    if options.session is not None:
+        runner = SessionRunner(service.store, options.session, settings)
+        await runner.open()
+    elif not service.store.opened:
+        await service.patiently(Store.open)
+    chunks, uploaded = StoredChunks(runner, settings.max_file_size), []
+    try:
+        drafts = []
+        for given, values in checked:
+            now = service.store.now()
+            task_id, digests = new_id(now), {}
+            for name in signature.files:
+                for file in files_in(values.get(name)):
+                    uploaded.append(file)
+                    digest = await files.upload(file, chunks, task_id)
+                    digests[file.id] = digest
+            drafts.append(drafter.draft(task_id, now, given, values, digests))
+        if definition.options.unique:
+            await _renew_twins(service, chunks, definition)
+        started = await _earlier_children(chunks, definition, drafter.parent, drafts, service)
+        new = [draft for draft in drafts if draft.id not in started] if started else drafts
+        for first in range(0, len(new), _PER_COMMIT):
+            await _store(chunks, definition, new[first : first + _PER_COMMIT], started)
+        if isinstance(runner, SessionRunner):
+            runner.warn_if_left_open(
+                definition.name, [d.id for d in new if started[d.id].id == d.id]
+            )
+        return [started[draft.id] for draft in drafts]
+    finally:
+        if uploaded:
+            with contextlib.suppress(Exception):  # upkeep gives them up later anyway
+                await runner.write(stored_files.discard, [file.id for file in uploaded])
+
+
+async def _store(
+    chunks: StoredChunks, definition: Definition, drafts: list[NewTask], started: dict[str, Started]
+) -> None:
+    now, answers = await chunks.runner.write_merged(enqueue.enqueue, drafts)
+    for answer, draft in zip(answers, drafts, strict=True):
+        if isinstance(answer, keys.KeyReused) and await repeats.has_same_arguments(
+            chunks, definition, draft, answer.task_id
+        ):
+            draft.fingerprint = answer.fingerprint
+            now, again = await chunks.runner.write_merged(enqueue.enqueue, [draft])
+            (answer,) = again
+        if isinstance(answer, Exception):
+            raise answer
+        started[draft.id] = Started(answer, draft, now)
+
+
+async def _renew_twins(service: Service, chunks: StoredChunks, definition: Definition) -> None:
+    store = service.store
+    if definition.name not in store.twins_renewed:
+        if store.database.postgres:  # outside any session, whose lock would hold others up
+            chunks = service.chunks
+        await repeats.renew_unique_keys(chunks, definition)
+        if chunks.runner is service:  # a session may yet be rolled back
+            store.twins_renewed.add(definition.name)
+
+
+async def _earlier_children(
+    chunks: StoredChunks,
+    definition: Definition,
+    parent: AttemptState | None,
+    drafts: list[NewTask],
+    service: Service,
+) -> dict[str, Started]:
+    """For each draft that repeats a child of the parent's earlier attempts: that child."""
+    if not parent or parent.claim.attempt == 1:
+        return {}
+    known, name = parent.earlier_children, definition.name
+    if name not in known:
+        children = await chunks.runner.read_merged(links.children, (parent.claim.id, name))
+        if name not in known:  # another of the parent's coroutines may have been first
+            known.setdefault(name, repeats.EarlierChildren(children))
+    return {
+        draft.id: Started(child, draft, service.store.now())
+        for draft in drafts
+        if not draft.key and (child := await known[name].take(chunks, definition, draft))
+    }

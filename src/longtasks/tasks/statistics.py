@@ -1,0 +1,101 @@
+"""Figures about all tasks, for operators."""
+
+import json
+from collections import Counter, defaultdict
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from ..model.names import WEBHOOK
+from ..model.states import Status
+from ..plumbing.durations import utc
+from ..store import claims, pauses, stats, workers
+from ..store.conditions import WantedType
+from ..store.engine.turn import Turn
+from .service import Service
+
+
+class QueueStats(BaseModel):
+    name: str
+    paused: bool
+    counts: dict[str, int]
+    waiting_seconds: float = Field(description="How long its oldest queued task has been due.")
+
+
+class Minute(BaseModel):
+    at: datetime
+    succeeded: int
+    failed: int
+
+
+class Stats(BaseModel):
+    counts: dict[str, int] = Field(description="Stored tasks, by status.")
+    types: dict[str, dict[str, int]]
+    queues: list[QueueStats]
+    throughput: list[Minute] = Field(description="The last hour, oldest first.")
+    workers: int
+
+
+def _by_status(counts: Counter[str]) -> dict[str, int]:
+    return {status.value: counts[status] for status in Status}
+
+
+def _queue_of(service: Service) -> dict[str, str]:
+    return {name: type.options.queue for name, type in service.types.items()}
+
+
+async def summary(service: Service) -> tuple[Stats, list[stats.Count]]:
+    return await service.read(_summary, _queue_of(service))
+
+
+async def _summary(turn: Turn, queue_of: dict[str, str]) -> tuple[Stats, list[stats.Count]]:
+    counts, paused = await stats.counts(turn), await pauses.paused_queues(turn)
+    waiting: dict[str, float] = {}
+    for oldest in await stats.oldest_queued(turn):
+        queue = queue_of.setdefault(oldest.name, oldest.queue)
+        waiting[queue] = max(waiting.get(queue, 0), round(turn.now - oldest.run_at, 3))
+    total = Counter[str]()
+    types, queues = defaultdict[str, Counter[str]](Counter), defaultdict[str, Counter[str]](Counter)
+    for count in counts:
+        for group in total, types[count.name], queues[queue_of.get(count.name, "default")]:
+            group[count.status] += count.present
+    names = {*queues, *paused, *(queue for name, queue in queue_of.items() if name != WEBHOOK)}
+    figures = Stats(
+        counts=_by_status(total),
+        types={name: _by_status(group) for name, group in sorted(types.items())},
+        queues=[
+            QueueStats(
+                name=name,
+                paused=name in paused,
+                counts=_by_status(queues[name]),
+                waiting_seconds=waiting.get(name, 0),
+            )
+            for name in sorted(names)
+        ],
+        throughput=_throughput(await stats.samples(turn), stats.totals(counts, turn.now)),
+        workers=len(await workers.live(turn)),
+    )
+    return figures, counts
+
+
+def _throughput(samples: list[stats.Sample], later: stats.Sample) -> list[Minute]:
+    by_minute, minutes = {sample.minute: sample for sample in samples}, []
+    for minute in range(later.minute, later.minute - 60, -1):
+        began = by_minute.get(minute, later)  # with no sample, it had no worker
+        succeeded, failed = later.succeeded - began.succeeded, later.failed - began.failed
+        minutes.append(Minute(at=utc(minute * 60), succeeded=succeeded, failed=failed))
+        later = began
+    return minutes[::-1]
+
+
+async def remaining(service: Service, here: list[WantedType]) -> int:
+    """How many tasks are running, or queued for a live worker.
+
+    `here` has this worker's types, since its own lease looks expired just after a sleep.
+    """
+    live = await service.read(workers.live)
+    served = {type.queue for type in here}.union(*(json.loads(worker.queues) for worker in live))
+    wanted = [
+        WantedType(name, queue) for name, queue in _queue_of(service).items() if queue in served
+    ]
+    return await service.read(claims.remaining, wanted)

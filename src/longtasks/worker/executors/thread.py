@@ -1,0 +1,63 @@
+"""Running a `def` in a thread, apart from the server's pool so that slow tasks cannot starve it."""
+
+import asyncio
+import contextvars
+import functools
+import inspect
+from concurrent.futures import Future
+
+from ...model.endings import Exit
+from ...plumbing import callables
+from ...plumbing.threads import Threads
+from ..host import Host
+from . import calls, loop
+from .calls import Injected
+from .interface import Execution
+
+
+class ThreadExecutor:
+    def __init__(self, host: Host) -> None:
+        self._host, self._threads = host, Threads()
+
+    def start(self, execution: Execution, variables: contextvars.Context) -> None:
+        if execution.definition.signature.dependencies:  # they are solved on the loop
+            body = functools.partial(self._from_the_loop, execution)
+            self._host.spawn(functools.partial(loop.run, execution, self._host, body), variables)
+        else:
+            self._threads.run(lambda: variables.run(self._call, execution, {}), execution.exited)
+
+    async def _from_the_loop(self, execution: Execution, injected: Injected) -> Exit:
+        execution.interrupt = None  # a thread notices a stop only in its own calls to longtasks
+        future: Future[Exit | BaseException] = Future()
+        future.set_running_or_notify_cancel()
+        variables = contextvars.copy_context()
+        self._threads.run(lambda: variables.run(self._call, execution, injected), future.set_result)
+        try:
+            answer = await asyncio.wrap_future(future)
+        except asyncio.CancelledError:
+            # The loop is closing under a thread that runs on, and its task must stay its own.
+            future.add_done_callback(lambda done: execution.exited(done.result()))
+            raise loop.HandedOver from None
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+    def _call(self, execution: Execution, injected: Injected) -> Exit:
+        if not callables.needs_a_loop(value := calls.call(execution, injected)):
+            return calls.returned(execution, value)
+        future: Future[Exit] = Future()
+
+        async def finish() -> None:
+            try:
+                loop.cancel_on_stop(execution)
+                future.set_result(await calls.awaited(execution, value))
+            except BaseException as error:
+                if inspect.iscoroutine(value):  # if it never began, Python would warn of that
+                    value.close()
+                future.set_exception(error)
+
+        self._host.spawn(finish, contextvars.copy_context())
+        return future.result()
+
+    def close(self) -> None:
+        self._threads.close()

@@ -1,0 +1,140 @@
+"""`longtasks demo`, in a process of its own."""
+
+import subprocess
+import sys
+
+import pytest
+from playwright.async_api import expect
+
+from longtasks.demo.airlines import AIRLINES, flights_of
+
+from ...support.postgres import free_port
+from ...support.waiting import eventually
+from .conftest import button, on_the_browsers_loop
+
+FLIGHTS = [flight for airline in AIRLINES for flight in flights_of(airline, "PRG", "LIS")]
+# The demo with a third airline that never answers, so that a kill always comes in mid-search.
+STUCK = """
+import asyncio
+from longtasks.cli import main
+from longtasks.demo import airlines, flights
+
+async def ask(airline, *rest):
+    if airline == "Cirrus Lines":
+        await asyncio.Event().wait()
+    return await airlines.ask(airline, *rest)
+
+flights.ask = ask
+main()
+"""
+
+
+@pytest.fixture
+def demo(launch):
+    """Starts the demo as a newcomer would, with no settings. Each call uses the same port."""
+    port = free_port()
+
+    def start(program=("-m", "longtasks")):
+        command = *program, "demo", "--port", port
+        return launch.python(*command, port=port, database_url="", admin_token="").ready()
+
+    return start
+
+
+async def searches(page, server):
+    answer = await page.request.get(f"{server.url}/tasks?name=find_flights")
+    return (await answer.json())["items"]
+
+
+@on_the_browsers_loop
+async def test_searches_reach_their_results_across_a_kill(demo, new_page, expected_errors):
+    expected_errors.append("net::ERR_")
+    server = demo(("-c", STUCK))
+    page, viewer = await new_page(), await new_page()
+    await page.goto(f"{server.url}/?seconds=0.5")
+    await expect(page.get_by_text("are simulated")).to_be_visible()
+    tab = await page.context.new_page()
+    await tab.goto(page.url)
+    arguments = {"origin": "prg", "destination": "LIS", "seconds": 0.5}
+    by_curl = server.http.post("/tasks/find_flights", json=arguments).json()
+    await viewer.goto(f"{server.url}{by_curl['url']}/view")
+    for one in page, tab:
+        await button(one, "Search flights").click()
+    for one in page, tab, viewer:
+        await expect(one.get_by_text("Asking Cirrus Lines")).to_be_visible()
+    await page.reload()
+    await expect(page.get_by_text("Blue Heron", exact=True).first).to_be_visible()
+
+    server.kill()
+    for one in page, viewer:
+        await expect(one.get_by_text("Reconnecting")).to_be_visible()
+    server = demo()
+    cheapest_first = [f"€{price}" for price in sorted(flight.price_eur for flight in FLIGHTS)]
+    for one in page, tab:
+        await expect(one.get_by_text("carried on from its last checkpoint")).to_be_visible()
+        await expect(one.locator("#flights .price strong")).to_have_text(cheapest_first)
+    (search,) = await searches(page, server)
+    assert (search["status"], search["interruptions"]) == ("succeeded", 1)
+
+    task = server.http.get(by_curl["url"], params={"wait": 45}).json()
+    assert (len(task["result"]), task["interruptions"]) == (len(FLIGHTS), 1)
+    await expect(viewer.get_by_label("Result")).to_contain_text(FLIGHTS[0].number)
+    await expect(viewer.get_by_text("was interrupted once, and started again.")).to_be_visible()
+
+    await page.goto(f"{server.url}/dashboard")
+    attempts = await page.request.get(f"{server.url}{search['url']}/attempts")
+    first, second = (await attempts.json())["items"]
+    assert "Aurora Air" in first["log"][0]
+    assert "Cirrus Lines" in second["log"][0]
+
+
+@on_the_browsers_loop
+async def test_each_browser_is_an_owner_and_one_click_opens_the_dashboard(demo, new_page, tmp_path):
+    server = demo(("-c", STUCK))
+    assert [path.name for path in tmp_path.glob("*.db")] == ["longtasks-demo.db"]
+    page, stranger = await new_page(), await new_page()
+    for one in page, stranger:
+        await one.goto(server.url)
+    assert await page.evaluate("document.cookie") == ""
+    await button(page, "Search flights").click()
+    await button(page, "Cancel").click()
+    await expect(page.locator("longtasks-progress")).to_have_attribute("data-status", "canceled")
+    await page.get_by_label("To", exact=True).select_option("PRG")
+    await button(page, "Search flights").click()
+    await expect(page.get_by_role("alert")).to_have_text("Pick two different airports.")
+
+    failed, _ = await searches(page, server)
+    assert failed["error"]["code"] == "same_airport"
+    assert await searches(stranger, server) == []
+    assert (await stranger.request.get(server.url + failed["url"])).status == 404
+    assert server.http.get(failed["url"]).status_code == 404
+    assert server.http.get("/tasks").status_code == 401
+    assert server.http.get("/dashboard", headers={"Host": "example.com"}).status_code == 403
+
+    await page.get_by_role("link", name="Open the dashboard").click()
+    await page.get_by_role("link", name="Jobs").click()
+    await expect(page.locator("tbody tr")).to_have_count(4)
+    await button(page, "Run now export_timetable").click()
+
+    async def exported():
+        answer = await page.request.get(f"{server.url}/jobs/export_timetable")
+        return (await answer.json())["recent"][:1] == ["succeeded"]
+
+    await eventually(exported)
+
+
+@pytest.mark.parametrize(
+    ("toml", "variable", "used"),
+    [
+        ("database_url = 'sqlite:///longtasks.db'", "", "sqlite:///longtasks-demo.db"),
+        ("", "sqlite:///other.db", "sqlite:///other.db"),
+    ],
+)
+def test_importing_it_opens_no_database_and_never_takes_a_projects_own(
+    tmp_path, monkeypatch, toml, variable, used
+):
+    (tmp_path / "longtasks.toml").write_text(toml)
+    monkeypatch.setenv("LONGTASKS_DATABASE_URL", variable)
+    code = "from longtasks.demo import *; create_app(); print(tasks.settings.database_url)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == used
+    assert [path.name for path in tmp_path.iterdir()] == ["longtasks.toml"]

@@ -1,0 +1,336 @@
+SELECT pg_catalog.set_config('search_path', '', false);
+CREATE FUNCTION public.longtasks_count_delete() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN
+    INSERT INTO longtasks_counts AS c
+    SELECT name, status, pg_backend_pid(), sum(n), greatest(sum(n), 0) FROM (SELECT name, status, -1 AS n FROM departed) changes
+    GROUP BY name, status HAVING sum(n) <> 0
+    ON CONFLICT (name, status, shard)
+    DO UPDATE SET present = c.present + excluded.present, entered = c.entered + excluded.entered;
+    RETURN NULL;
+END $$;
+CREATE FUNCTION public.longtasks_count_insert() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN
+    INSERT INTO longtasks_counts AS c
+    SELECT name, status, pg_backend_pid(), sum(n), greatest(sum(n), 0) FROM (SELECT name, status, 1 AS n FROM arrived) changes
+    GROUP BY name, status HAVING sum(n) <> 0
+    ON CONFLICT (name, status, shard)
+    DO UPDATE SET present = c.present + excluded.present, entered = c.entered + excluded.entered;
+    RETURN NULL;
+END $$;
+CREATE FUNCTION public.longtasks_count_update() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$ BEGIN
+    INSERT INTO longtasks_counts AS c
+    SELECT name, status, pg_backend_pid(), sum(n), greatest(sum(n), 0) FROM (SELECT name, status, 1 AS n FROM arrived UNION ALL SELECT name, status, -1 AS n FROM departed) changes
+    GROUP BY name, status HAVING sum(n) <> 0
+    ON CONFLICT (name, status, shard)
+    DO UPDATE SET present = c.present + excluded.present, entered = c.entered + excluded.entered;
+    RETURN NULL;
+END $$;
+CREATE TABLE public.longtasks_abandoned_attempts (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    claim integer NOT NULL,
+    worker text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    limit_key text COLLATE pg_catalog."C",
+    job text COLLATE pg_catalog."C",
+    serial boolean NOT NULL
+);
+CREATE TABLE public.longtasks_attempts (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    number integer NOT NULL,
+    worker text COLLATE pg_catalog."C",
+    started_at double precision,
+    finished_at double precision,
+    outcome text NOT NULL COLLATE pg_catalog."C",
+    error text COLLATE pg_catalog."C",
+    log text COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_checkpoints (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    state text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_chunks (
+    file_id text NOT NULL COLLATE pg_catalog."C",
+    number integer NOT NULL,
+    data bytea NOT NULL
+);
+CREATE TABLE public.longtasks_counts (
+    name text NOT NULL COLLATE pg_catalog."C",
+    status text NOT NULL COLLATE pg_catalog."C",
+    shard integer NOT NULL,
+    present bigint NOT NULL,
+    entered bigint NOT NULL
+);
+CREATE TABLE public.longtasks_declarations (
+    job text NOT NULL COLLATE pg_catalog."C",
+    worker text NOT NULL COLLATE pg_catalog."C",
+    digest text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_due_jobs (
+    job text NOT NULL COLLATE pg_catalog."C",
+    scheduled_for double precision NOT NULL,
+    status text NOT NULL COLLATE pg_catalog."C",
+    open boolean NOT NULL,
+    serial boolean NOT NULL,
+    alone boolean NOT NULL,
+    manual boolean NOT NULL,
+    reason text COLLATE pg_catalog."C",
+    task_id text COLLATE pg_catalog."C",
+    template text COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_files (
+    id text NOT NULL COLLATE pg_catalog."C",
+    task_id text COLLATE pg_catalog."C",
+    touched_at double precision NOT NULL,
+    size bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    media_type text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_jobs (
+    name text NOT NULL COLLATE pg_catalog."C",
+    task text NOT NULL COLLATE pg_catalog."C",
+    source text NOT NULL COLLATE pg_catalog."C",
+    declared text COLLATE pg_catalog."C",
+    created_at double precision NOT NULL,
+    anchor double precision NOT NULL,
+    next_run_at double precision,
+    paused_by text COLLATE pg_catalog."C",
+    paused_reason text COLLATE pg_catalog."C",
+    last_started_at double precision,
+    last_finished_at double precision,
+    last_success_at double precision,
+    consecutive_failures integer DEFAULT 0 NOT NULL,
+    last_error text COLLATE pg_catalog."C",
+    spec text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_keys (
+    key text NOT NULL COLLATE pg_catalog."C",
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    fingerprint text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_links (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    needs text NOT NULL COLLATE pg_catalog."C",
+    fingerprint text NOT NULL COLLATE pg_catalog."C",
+    starts integer NOT NULL,
+    counted_as text COLLATE pg_catalog."C",
+    seen boolean DEFAULT false NOT NULL
+);
+CREATE TABLE public.longtasks_outputs (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    number integer NOT NULL,
+    attempt integer NOT NULL,
+    value text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_paused_queues (
+    name text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_rate_logs (
+    name text NOT NULL COLLATE pg_catalog."C",
+    starts text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_reports (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    outputs integer,
+    progress text COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_samples (
+    minute integer NOT NULL,
+    succeeded bigint NOT NULL,
+    failed bigint NOT NULL
+);
+CREATE TABLE public.longtasks_sessions (
+    id text NOT NULL COLLATE pg_catalog."C",
+    expires_at double precision NOT NULL
+);
+CREATE TABLE public.longtasks_signing_keys (
+    secret text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_task_types (
+    name text NOT NULL COLLATE pg_catalog."C",
+    signature text COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_tasks (
+    id text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    status text NOT NULL COLLATE pg_catalog."C",
+    blocked integer NOT NULL,
+    priority integer NOT NULL,
+    queue text NOT NULL COLLATE pg_catalog."C",
+    attempts integer DEFAULT 0 NOT NULL,
+    failures integer DEFAULT 0 NOT NULL,
+    crashes integer DEFAULT 0 NOT NULL,
+    interruptions integer DEFAULT 0 NOT NULL,
+    cancel_requested boolean DEFAULT false NOT NULL,
+    resumes boolean NOT NULL,
+    linked boolean DEFAULT false NOT NULL,
+    worker text COLLATE pg_catalog."C",
+    pending_status text COLLATE pg_catalog."C",
+    created_at double precision NOT NULL,
+    run_at double precision NOT NULL,
+    started_at double precision,
+    finished_at double precision,
+    expires_at double precision,
+    refused_since double precision,
+    retention double precision NOT NULL,
+    owner text COLLATE pg_catalog."C",
+    title text COLLATE pg_catalog."C",
+    limit_key text COLLATE pg_catalog."C",
+    job text COLLATE pg_catalog."C",
+    scheduled_for text COLLATE pg_catalog."C",
+    parent text COLLATE pg_catalog."C",
+    children integer DEFAULT 0 NOT NULL,
+    children_succeeded integer DEFAULT 0 NOT NULL,
+    children_failed integer DEFAULT 0 NOT NULL,
+    children_canceled integer DEFAULT 0 NOT NULL,
+    overrides text COLLATE pg_catalog."C",
+    trace text COLLATE pg_catalog."C",
+    webhook text COLLATE pg_catalog."C",
+    then_url text COLLATE pg_catalog."C",
+    error text COLLATE pg_catalog."C",
+    result text COLLATE pg_catalog."C",
+    args text NOT NULL COLLATE pg_catalog."C",
+    shared boolean DEFAULT false NOT NULL,
+    unique_key text COLLATE pg_catalog."C",
+    claims integer DEFAULT 0 NOT NULL,
+    CONSTRAINT longtasks_tasks_state CHECK ((
+CASE status
+    WHEN 'queued'::text THEN ((finished_at IS NULL) AND (NOT cancel_requested) AND ((blocked >= 0) AND (blocked <= 3)))
+    WHEN 'scheduled'::text THEN ((finished_at IS NULL) AND (NOT cancel_requested) AND (blocked = ANY (ARRAY[0, 2])))
+    WHEN 'running'::text THEN ((finished_at IS NULL) AND (blocked = 0))
+    ELSE (((status = 'succeeded'::text) OR (status = 'failed'::text) OR (status = 'canceled'::text)) AND (finished_at IS NOT NULL) AND (blocked = 0))
+END AND ((pending_status IS NULL) OR ((status = 'running'::text) AND ((pending_status = 'succeeded'::text) OR (pending_status = 'failed'::text) OR (pending_status = 'canceled'::text)))) AND ((expires_at IS NULL) OR (finished_at IS NOT NULL))))
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='20000', vacuum_index_cleanup='on');
+CREATE TABLE public.longtasks_version (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE public.longtasks_workers (
+    id text NOT NULL COLLATE pg_catalog."C",
+    host text NOT NULL COLLATE pg_catalog."C",
+    pid integer NOT NULL,
+    concurrency integer NOT NULL,
+    queues text NOT NULL COLLATE pg_catalog."C",
+    started_at double precision NOT NULL,
+    seen_at double precision NOT NULL,
+    expires_at double precision NOT NULL,
+    stopping boolean NOT NULL
+);
+INSERT INTO public.longtasks_attempts VALUES ('01a2cd4742970358e440f6ecb225cf4d', 1, 'e0779a603f7f', 1798740329.1122375, 1798740329.1146023, 'failed', '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL);
+INSERT INTO public.longtasks_attempts VALUES ('01a2cd4742d900f333900a4402cb4dab', 1, 'e0779a603f7f', 1798740329.17936, 1798740329.1841407, 'failed', '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL);
+INSERT INTO public.longtasks_attempts VALUES ('01a2cd4742e70134cbe39f12425599a3', 1, 'e0779a603f7f', 1798740329.1958044, NULL, 'running', NULL, '["A line"]');
+INSERT INTO public.longtasks_attempts VALUES ('01a2cd4742f400ced76c34ff39c4b086', 1, 'e0779a603f7f', 1798740329.206348, 1798740329.2290976, 'succeeded', NULL, NULL);
+INSERT INTO public.longtasks_checkpoints VALUES ('01a2cd4742e70134cbe39f12425599a3', '{"page":7}');
+INSERT INTO public.longtasks_chunks VALUES ('fcaf2629588e0fafe515125eb7f23905', 0, '\xc5be6c75c5a56f75c48d6bc3bd');
+INSERT INTO public.longtasks_chunks VALUES ('d3384938d9b11c3952f8d6a7dab36e40', 0, '\xc5bd4c55c5a44f55c48c4bc39d');
+INSERT INTO public.longtasks_counts VALUES ('shout', 'queued', 18502, 0, 1);
+INSERT INTO public.longtasks_counts VALUES ('shout', 'running', 18502, 0, 1);
+INSERT INTO public.longtasks_counts VALUES ('shout', 'succeeded', 18502, 1, 1);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'canceled', 18502, 1, 1);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'scheduled', 18502, 1, 2);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'failed', 18502, 2, 2);
+INSERT INTO public.longtasks_counts VALUES ('long', 'running', 18502, 1, 1);
+INSERT INTO public.longtasks_counts VALUES ('parent', 'queued', 18502, 0, 1);
+INSERT INTO public.longtasks_counts VALUES ('parent', 'running', 18502, 1, 1);
+INSERT INTO public.longtasks_counts VALUES ('long', 'queued', 18502, 1, 2);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'queued', 18502, 0, 6);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'running', 18502, 0, 6);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'succeeded', 18502, 4, 4);
+INSERT INTO public.longtasks_due_jobs VALUES ('yearly', 1798740329.150718, 'succeeded', false, false, true, true, NULL, '01a2cd4742bd01efd6b5bc28028e48d9', NULL);
+INSERT INTO public.longtasks_due_jobs VALUES ('nightly', 1798740329.17936, 'failed', false, false, true, true, NULL, '01a2cd4742d900f333900a4402cb4dab', NULL);
+INSERT INTO public.longtasks_files VALUES ('fcaf2629588e0fafe515125eb7f23905', '01a2cd47426302aec82636b4f3acc1b1', 1798740329.0627449, 13, 'tiše.txt', 'text/plain');
+INSERT INTO public.longtasks_files VALUES ('d3384938d9b11c3952f8d6a7dab36e40', '01a2cd47426302aec82636b4f3acc1b1', 1798740329.096396, 13, 'hlasitě.txt', 'text/plain');
+INSERT INTO public.longtasks_jobs VALUES ('yearly', 'echo', 'api', NULL, 1798740329.1342678, 1798740329.134268, 3376749929.134268, NULL, NULL, 1798740329.150718, 1798740329.1675072, 1798740329.1675072, 0, NULL, '{"every":"P50Y1D","args":{"value":4},"name":"yearly","task":"echo"}');
+INSERT INTO public.longtasks_jobs VALUES ('nightly', 'echo', 'api', NULL, 1798740329.1457536, 1798740329.145754, 1798767000, 'admin', 'Paused by an admin.', 1798740329.17936, 1798740329.1841407, NULL, 1, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', '{"cron":"30 2 * * *","timezone":"Europe/Prague","args":{"value":0},"name":"nightly","task":"echo"}');
+INSERT INTO public.longtasks_keys VALUES ('d66c89c82ce06a3179f19f09fc18c506', '01a2cd47428f008bc2b6140069a5dfaa', '2789f2efcda696d3f3dbbe5d3befd885');
+INSERT INTO public.longtasks_keys VALUES ('02e59e98a7a16ccc058e659d72108d74', '01a2cd4742e70134cbe39f12425599a3', '');
+INSERT INTO public.longtasks_keys VALUES ('962c576fca1c9abee62710799db447d1', '01a2cd4742ff03a6fbb2d7a3390436bf', '');
+INSERT INTO public.longtasks_links VALUES ('01a2cd4742f400ced76c34ff39c4b086', '01a2cd4742f901d818264701754b21d9', '5f9866bbfe69101c26cc2dd1a2164be1', 1, 'succeeded', false);
+INSERT INTO public.longtasks_links VALUES ('01a2cd4742f400ced76c34ff39c4b086', '01a2cd4742ff03a6fbb2d7a3390436bf', 'de68751d135e053a3c425b57e8249e92', 1, NULL, false);
+INSERT INTO public.longtasks_outputs VALUES ('01a2cd4742e70134cbe39f12425599a3', 1, 1, '"A piece"');
+INSERT INTO public.longtasks_paused_queues VALUES ('idle');
+INSERT INTO public.longtasks_rate_logs VALUES ('@long', '[[1798740329.1958044, 1]]');
+INSERT INTO public.longtasks_reports VALUES ('01a2cd4742e70134cbe39f12425599a3', 1, '{"done":1,"total":2,"percent":50.0,"message":"Halfway"}');
+INSERT INTO public.longtasks_samples VALUES (29979005, 0, 0);
+INSERT INTO public.longtasks_signing_keys VALUES ('0000000000000000000000000000000000000000000000000000000000000000');
+INSERT INTO public.longtasks_task_types VALUES ('long', 'd2f66514e01eceaf51d7128aef805020');
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd47426302aec82636b4f3acc1b1', 'shout', 'succeeded', 0, 0, 'default', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.0794635, 1798740329.0794635, 1798740329.0794635, 1798740329.0977285, 4636980329.097729, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '{"name":"hlasitě.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd47426302aec82636b4f3acc1b1/files/d3384938d9b11c3952f8d6a7dab36e40"}', '{"source":{"name":"tiše.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd47426302aec82636b4f3acc1b1/files/fcaf2629588e0fafe515125eb7f23905"}}', false, NULL, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd47428f008bc2b6140069a5dfaa', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.1043794, 1798740329.1043794, 1798740329.1043794, 1798740329.1084313, 4636980329.108431, NULL, 2838240000, NULL, 'Keyed', NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '{"nul":"\u0000"}', '{"value":{"nul":"\u0000"}}', false, NULL, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742970358e440f6ecb225cf4d', 'echo', 'failed', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.1122375, 1798740329.1122375, 1798740329.1122375, 1798740329.1146023, 4636980329.114602, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL, '{"value":0}', false, NULL, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742a20260524138d33c98bf81', 'echo', 'canceled', 0, 0, 'mail', 0, 0, 0, 0, true, true, false, NULL, NULL, 1798740329.1231983, 4636980329.122902, NULL, 1798740329.1258278, 4636980329.125828, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"canceled","message":"The task was canceled.","detail":null}', NULL, '{"value":2}', false, NULL, 0);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742a9022bb03f2c28679dc559', 'echo', 'scheduled', 0, 3, 'mail', 0, 0, 0, 0, false, true, false, NULL, NULL, 1798740329.1302814, 4636980329.129946, NULL, NULL, NULL, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"value":3}', false, NULL, 0);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742bd01efd6b5bc28028e48d9', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.150718, 1798740329.150718, 1798740329.150718, 1798740329.1675072, 4636980329.167507, NULL, 2838240000, NULL, NULL, NULL, 'yearly', '2026-12-31T18:05:29.150718+00:00 UTC', NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '4', '{"value":4}', false, NULL, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742d900f333900a4402cb4dab', 'echo', 'failed', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.17936, 1798740329.17936, 1798740329.17936, 1798740329.1841407, 4636980329.184141, NULL, 2838240000, NULL, NULL, NULL, 'nightly', '2026-12-31T18:05:29.179360+00:00 Europe/Prague', NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL, '{"value":0}', false, NULL, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742e70134cbe39f12425599a3', 'long', 'running', 0, 0, 'default', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.1958044, 1798740329.1958044, 1798740329.1958044, NULL, NULL, NULL, 2838240000, 'u1', NULL, '7e9a4ee6aa5f0d10dc7775f01513a289', NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"n":1}', false, '02e59e98a7a16ccc058e659d72108d74', 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742f400ced76c34ff39c4b086', 'parent', 'running', 0, 0, 'default', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', 'succeeded', 1798740329.206348, 1798740329.206348, 1798740329.206348, NULL, NULL, NULL, 2838240000, 'u1', NULL, NULL, NULL, NULL, NULL, 2, 1, 0, 0, NULL, NULL, NULL, NULL, NULL, '"all done"', '{}', false, NULL, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742f901d818264701754b21d9', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, true, 'e0779a603f7f', NULL, 1798740329.2107346, 1798740329.2107346, 1798740329.2107346, 1798740329.2154455, NULL, NULL, 2838240000, 'u1', NULL, NULL, NULL, NULL, '01a2cd4742f400ced76c34ff39c4b086', 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '1', '{"value":1}', false, NULL, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd47430a0176b6c54d7a7ec8a781', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.2266989, 1798740329.2266989, 1798740329.2266989, 1798740329.2290976, 4636980329.229097, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '5', '{"value":5}', false, NULL, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742ff03a6fbb2d7a3390436bf', 'long', 'queued', 1, 0, 'default', 0, 0, 0, 0, false, true, true, NULL, NULL, 1798740329.2213643, 1798740329.2213643, NULL, NULL, NULL, NULL, 2838240000, 'u1', NULL, '7e9a4ee6aa5f0d10dc7775f01513a289', NULL, NULL, '01a2cd4742f400ced76c34ff39c4b086', 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"n":3}', false, '962c576fca1c9abee62710799db447d1', 0);
+INSERT INTO public.longtasks_version VALUES ('0002');
+INSERT INTO public.longtasks_workers VALUES ('e0779a603f7f', 'example', 18468, 32, '["default","mail"]', 1798740329.0569923, 1798740329.0627449, 1798740330.0627449, false);
+ALTER TABLE ONLY public.longtasks_abandoned_attempts
+    ADD CONSTRAINT longtasks_abandoned_attempts_pkey PRIMARY KEY (task_id, claim);
+ALTER TABLE ONLY public.longtasks_attempts
+    ADD CONSTRAINT longtasks_attempts_pkey PRIMARY KEY (task_id, number);
+ALTER TABLE ONLY public.longtasks_checkpoints
+    ADD CONSTRAINT longtasks_checkpoints_pkey PRIMARY KEY (task_id);
+ALTER TABLE ONLY public.longtasks_chunks
+    ADD CONSTRAINT longtasks_chunks_pkey PRIMARY KEY (file_id, number);
+ALTER TABLE ONLY public.longtasks_counts
+    ADD CONSTRAINT longtasks_counts_pkey PRIMARY KEY (name, status, shard);
+ALTER TABLE ONLY public.longtasks_declarations
+    ADD CONSTRAINT longtasks_declarations_pkey PRIMARY KEY (job, worker);
+ALTER TABLE ONLY public.longtasks_due_jobs
+    ADD CONSTRAINT longtasks_due_jobs_pkey PRIMARY KEY (job, scheduled_for);
+ALTER TABLE ONLY public.longtasks_files
+    ADD CONSTRAINT longtasks_files_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.longtasks_jobs
+    ADD CONSTRAINT longtasks_jobs_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.longtasks_keys
+    ADD CONSTRAINT longtasks_keys_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY public.longtasks_links
+    ADD CONSTRAINT longtasks_links_pkey PRIMARY KEY (task_id, needs);
+ALTER TABLE ONLY public.longtasks_outputs
+    ADD CONSTRAINT longtasks_outputs_pkey PRIMARY KEY (task_id, number);
+ALTER TABLE ONLY public.longtasks_paused_queues
+    ADD CONSTRAINT longtasks_paused_queues_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.longtasks_rate_logs
+    ADD CONSTRAINT longtasks_rate_logs_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.longtasks_reports
+    ADD CONSTRAINT longtasks_reports_pkey PRIMARY KEY (task_id);
+ALTER TABLE ONLY public.longtasks_samples
+    ADD CONSTRAINT longtasks_samples_pkey PRIMARY KEY (minute);
+ALTER TABLE ONLY public.longtasks_sessions
+    ADD CONSTRAINT longtasks_sessions_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.longtasks_signing_keys
+    ADD CONSTRAINT longtasks_signing_keys_pkey PRIMARY KEY (secret);
+ALTER TABLE ONLY public.longtasks_task_types
+    ADD CONSTRAINT longtasks_task_types_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.longtasks_tasks
+    ADD CONSTRAINT longtasks_tasks_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.longtasks_version
+    ADD CONSTRAINT longtasks_version_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY public.longtasks_workers
+    ADD CONSTRAINT longtasks_workers_pkey PRIMARY KEY (id);
+CREATE INDEX longtasks_due_jobs_open ON public.longtasks_due_jobs USING btree (job, status, scheduled_for) WHERE open;
+CREATE INDEX longtasks_due_jobs_serial ON public.longtasks_due_jobs USING btree (status, scheduled_for, job) WHERE (open AND serial);
+CREATE INDEX longtasks_due_jobs_task ON public.longtasks_due_jobs USING btree (task_id) WHERE (task_id IS NOT NULL);
+CREATE INDEX longtasks_files_task ON public.longtasks_files USING btree (task_id, touched_at);
+CREATE INDEX longtasks_jobs_due ON public.longtasks_jobs USING btree (next_run_at) WHERE (paused_by IS NULL);
+CREATE INDEX longtasks_keys_task ON public.longtasks_keys USING btree (task_id);
+CREATE INDEX longtasks_links_needs ON public.longtasks_links USING btree (needs);
+CREATE INDEX longtasks_tasks_expiry ON public.longtasks_tasks USING btree (expires_at) WHERE (expires_at IS NOT NULL);
+CREATE INDEX longtasks_tasks_job ON public.longtasks_tasks USING btree (job, id) WHERE (job IS NOT NULL);
+CREATE INDEX longtasks_tasks_limited ON public.longtasks_tasks USING btree (limit_key, priority DESC, id) WHERE (blocked = 1);
+CREATE INDEX longtasks_tasks_listed ON public.longtasks_tasks USING btree (name, status, id) WHERE (name <> ''::text);
+CREATE INDEX longtasks_tasks_owner ON public.longtasks_tasks USING btree (owner, id) WHERE (owner IS NOT NULL);
+CREATE INDEX longtasks_tasks_parent ON public.longtasks_tasks USING btree (parent, id) WHERE (parent IS NOT NULL);
+CREATE INDEX longtasks_tasks_pending ON public.longtasks_tasks USING btree (owner, name) WHERE ((owner IS NOT NULL) AND (finished_at IS NULL));
+CREATE INDEX longtasks_tasks_queued ON public.longtasks_tasks USING btree (name, blocked, priority DESC, id) WHERE (status = 'queued'::text);
+CREATE INDEX longtasks_tasks_scheduled ON public.longtasks_tasks USING btree (run_at) WHERE (status = 'scheduled'::text);
+CREATE TRIGGER longtasks_count_delete AFTER DELETE ON public.longtasks_tasks REFERENCING OLD TABLE AS departed FOR EACH STATEMENT EXECUTE FUNCTION public.longtasks_count_delete();
+CREATE TRIGGER longtasks_count_insert AFTER INSERT ON public.longtasks_tasks REFERENCING NEW TABLE AS arrived FOR EACH STATEMENT EXECUTE FUNCTION public.longtasks_count_insert();
+CREATE TRIGGER longtasks_count_update AFTER UPDATE ON public.longtasks_tasks REFERENCING OLD TABLE AS departed NEW TABLE AS arrived FOR EACH STATEMENT EXECUTE FUNCTION public.longtasks_count_update();
