@@ -1,4 +1,4 @@
-"""Links between tasks, a check on their states, and a table or a plain name for each fact."""
+"""Links, steps and signals, a check on states, and a table or a plain name for each fact."""
 
 import hashlib
 import json
@@ -21,12 +21,15 @@ POSSIBLE_STATE = """CASE status
         AND blocked BETWEEN 0 AND 3
     WHEN 'scheduled' THEN finished_at IS NULL AND NOT cancel_requested
         AND blocked IN (0, 2)
+    WHEN 'waiting' THEN finished_at IS NULL AND NOT cancel_requested
+        AND blocked = 0 AND waits IS NOT NULL
     WHEN 'running' THEN finished_at IS NULL AND blocked = 0
     ELSE (status = 'succeeded' OR status = 'failed' OR status = 'canceled')
         AND finished_at IS NOT NULL AND blocked = 0 END
 AND (pending_status IS NULL OR status = 'running'
     AND (pending_status = 'succeeded' OR pending_status = 'failed' OR pending_status = 'canceled'))
-AND (expires_at IS NULL OR finished_at IS NOT NULL)"""
+AND (expires_at IS NULL OR finished_at IS NOT NULL)
+AND (wake_at IS NULL OR status = 'waiting')"""
 
 
 def column(name: str, kind: object, default: object = None, *, null: bool = False) -> sa.Column:
@@ -41,11 +44,11 @@ def table(name: str, key: list[str], *columns: sa.Column) -> None:
     op.create_table(f"longtasks_{name}", *columns, sa.PrimaryKeyConstraint(*key))
 
 
-def index(name: str, columns: list[str], where: str) -> None:
+def index(name: str, columns: list[object], where: str) -> None:
     op.create_index(
         f"longtasks_tasks_{name}",
         "longtasks_tasks",
-        [*columns, sa.text("priority DESC"), "id"],
+        columns,
         sqlite_where=sa.text(where),
         postgresql_where=sa.text(where),
     )
@@ -60,7 +63,48 @@ def upgrade() -> None:
     table("task_types", ["name"], column("name", TEXT), column("signature", TEXT, null=True))
     split_gates()
     add_links()
+    add_steps()
     rename_states()
+
+
+def add_steps() -> None:
+    table(
+        "steps",
+        ["task_id", "name", "occurrence"],
+        column("task_id", TEXT),
+        column("name", TEXT),
+        column("occurrence", sa.Integer),
+        column("number", sa.Integer),
+        column("kind", TEXT),
+        column("status", TEXT),
+        column("started_at", sa.Double),
+        column("finished_at", sa.Double, null=True),
+        column("until", sa.Double, null=True),
+        column("child", TEXT, null=True),
+        column("again", sa.Boolean),
+        column("details", TEXT, null=True),
+        column("value", TEXT, null=True),
+    )
+    table(
+        "awaited",
+        ["task_id", "step", "needs"],
+        column("task_id", TEXT),
+        column("step", sa.Integer),
+        column("needs", TEXT),
+    )
+    op.create_index("longtasks_awaited_needs", "longtasks_awaited", ["needs"])
+    table(
+        "signals",
+        ["task_id", "key"],
+        column("task_id", TEXT),
+        column("key", TEXT),
+        column("number", sa.Integer),
+        column("name", TEXT),
+        column("step", sa.Integer, null=True),
+        column("sent_at", sa.Double),
+        column("size", sa.Integer),
+        column("value", TEXT, null=True),
+    )
 
 
 def split_gates() -> None:
@@ -95,13 +139,21 @@ def rename_states() -> None:
     rename("hold", "blocked")
     rename("verdict", "pending_status")
     rename("lane", "limit_key")
-    index("limited", ["limit_key"], "blocked = 1")
+    index("limited", ["limit_key", sa.text("priority DESC"), "id"], "blocked = 1")
     run("UPDATE longtasks_tasks SET blocked = 0 WHERE status = 'running' AND blocked <> 0")
     op.add_column("longtasks_tasks", column("unique_key", TEXT, null=True))
     run("""UPDATE longtasks_tasks AS t SET unique_key = (
         SELECT min(key) FROM longtasks_keys WHERE task_id = t.id AND fingerprint = '')
         WHERE is_unique AND finished_at IS NULL""")
     run("ALTER TABLE longtasks_tasks DROP COLUMN is_unique")
+    op.add_column("longtasks_tasks", column("needs_others", sa.Boolean, FALSE))
+    run("""UPDATE longtasks_tasks SET needs_others = true
+        WHERE id IN (SELECT task_id FROM longtasks_links WHERE starts = 0)""")
+    op.add_column("longtasks_tasks", column("follow_ups", TEXT, null=True))
+    op.add_column("longtasks_tasks", column("waits", TEXT, null=True))
+    op.add_column("longtasks_tasks", column("wake_at", sa.Double, null=True))
+    op.add_column("longtasks_tasks", column("wake_requested", sa.Boolean, FALSE))
+    index("waking", ["wake_at"], "wake_at IS NOT NULL")
     # SQLite can add a constraint to a table only along with a column.
     run(f"""ALTER TABLE longtasks_tasks ADD COLUMN claims INTEGER DEFAULT '0' NOT NULL
         CONSTRAINT longtasks_tasks_state CHECK ({POSSIBLE_STATE})""")

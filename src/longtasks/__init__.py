@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from .app import LongTasks
     from .model.jobs import Job, Run
     from .model.limits import Limit, Rate
-    from .model.views import Page, Task
+    from .model.steps import Step
+    from .model.views import Page, Task, Wait
     from .store.engine.migrate import include_name
     from .tasks.context import Context, Retry
     from .tasks.files import File
@@ -34,7 +35,8 @@ else:
         "app": ["LongTasks"],
         "model.jobs": ["Job", "Run"],
         "model.limits": ["Limit", "Rate"],
-        "model.views": ["Page", "Task"],
+        "model.views": ["Page", "Task", "Wait"],
+        "model.steps": ["Step"],
         "store.engine.migrate": ["include_name"],
         "tasks.context": ["Context", "Retry"],
         "tasks.files": ["File"],
@@ -67,6 +69,7 @@ __all__ = [
     "Rate",
     "Retry",
     "Run",
+    "Step",
     "Stopped",
     "Task",
     "TaskCanceled",
@@ -75,6 +78,7 @@ __all__ = [
     "TaskType",
     "TooLarge",
     "Unavailable",
+    "Wait",
     "include_name",
     "testing",
 ]

@@ -138,6 +138,11 @@ class LongTasks:
         if function is None:
             return lambda function: self._task(function, **options)
         definition = Definition(function, options)
+        for other in definition.follow_ups.values():
+            if other.name not in self._service.types:
+                raise ConfigError(
+                    f"Task {definition.name}: declare {other.name} on this LongTasks."
+                )
         for other in self._service.types.values():
             definition.check_beside(other)
         self._service.types[definition.name] = definition

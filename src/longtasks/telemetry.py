@@ -2,7 +2,7 @@
 
 import logging
 
-from .tasks.context import current
+from .tasks.attempt_state import current
 
 
 def add_task_id(record: logging.LogRecord) -> bool:

@@ -5,26 +5,30 @@ import contextlib
 import functools
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from .app import LongTasks
-from .errors import ConfigError, InvalidInput
+from .errors import ConfigError, InvalidInput, TaskFailed
 from .model.records import Claim, FileRow, TaskFilter
 from .model.states import Stop
+from .model.steps import Step
 from .model.views import Task, as_task
 from .plumbing.bridge import LoopThread, Mailbox, run_blocking
 from .plumbing.durations import Duration, Time, seconds, utc
+from .plumbing.threads import Threads
 from .store import reads
-from .tasks import checkpoints
-from .tasks.context import AttemptState, Context
+from .tasks import checkpoints, failures, signals
+from .tasks.attempt_state import AttemptState
+from .tasks.context import Context, Retry
 from .tasks.definition import parse
-from .tasks.handles import TaskType
+from .tasks.handles import Handle, Starter, TaskType
 from .tasks.service import Service
+from .tasks.steps import functions, values
 
 _NUDGE = 1e-5  # seconds: enough that rounding never leaves the clock just short of a due time
 
@@ -71,6 +75,17 @@ class Kit:
             return list(map(as_task, await self._store.read(reads.just_written, ids[::-1])))
 
         return run_blocking(read())
+
+    def send(self, task: Handle[Any] | Task | str, name: str, value: object = None) -> None:
+        """Sends a signal, and drains."""
+        self._handle(task).send_sync(name, value)
+        self.drain()
+
+    def steps(self, task: Handle[Any] | Task | str) -> list[Step]:
+        return self._handle(task).steps_sync()
+
+    def _handle(self, task: Handle[Any] | Task | str) -> Handle[Any]:
+        return self._tasks.handle(task if isinstance(task, str) else task.id)
 
     def drain(self) -> None:
         """Runs all that is due now, and all that this starts, until nothing more can run."""
@@ -208,6 +223,54 @@ class _Memory(dict[tuple[str, int], bytes]):
         return self[file_id, number]
 
 
+class _Direct(AttemptState):
+    """Takes steps and stores nothing: a sleep ends at once, and a signal is given or times out."""
+
+    signals: dict[str, list[object]]
+
+    def steps(self) -> Self:
+        return self
+
+    async def step(
+        self, name: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], ctx: Any
+    ) -> Any:
+        self.check()
+        if isinstance(function, Starter):
+            definition = function._definition
+            function, args = (
+                definition.function,
+                (ctx, *args) if definition.signature.context else args,
+            )
+        try:
+            with contextlib.closing(Threads()) as threads:
+                return await functions.call(
+                    self, threads, functools.partial(function, *args, **kwargs)
+                )
+        except Retry:
+            raise
+        except Exception as error:
+            raise TaskFailed(
+                ctx.id, **json.loads(failures.exit_of(error, None).text or "")
+            ) from error
+
+    async def sleep(self, name: str, seconds: float, until: float | None) -> None:
+        self.check()
+
+    async def receive(self, name: str, type: Any, timeout: float | None, prompt: str | None) -> Any:
+        self.check()
+        if given := self.signals.get(name):
+            codec = values.codec_of(name, type)
+            return codec.decode(values.accept(codec, signals.encode(given.pop(0))), self.chunks)
+        if timeout is None:
+            raise ConfigError(
+                f"The task would wait for {name!r} for ever. Give context() signals=."
+            )
+        raise TimeoutError(f"Nothing came for {name!r}.")
+
+    async def wait(self, handles: list[Any], return_exceptions: bool) -> list[Any]:
+        raise ConfigError("ctx.wait needs the engine. Run this task under isolated().")
+
+
 class RecordingContext(Context):
     """A `Context` that stores nothing, and shows what the task said."""
 
@@ -240,8 +303,9 @@ def context(
     attempt: int = 1,
     owner: str | None = None,
     scheduled_for: datetime | None = None,
+    signals: Iterable[tuple[str, object]] = (),
 ) -> RecordingContext:
-    """The `Context` for calling a task's function directly."""
+    """The `Context` for calling a task's function directly. `signals` are names and values."""
     # Claim number 0 marks it as no stored task, so its children are enqueued without a parent.
     blank: dict[str, Any] = dict.fromkeys(Claim._fields)
     claim = Claim(**blank)._replace(
@@ -253,6 +317,10 @@ def context(
         saved=checkpoints.encode(saved),
         outputs=0,
     )
-    made = RecordingContext(AttemptState(claim, _Memory(), 2**40))
+    state = _Direct(claim, _Memory(), 2**40)
+    state.signals = {}
+    for name, value in signals:
+        state.signals.setdefault(name, []).append(value)
+    made = RecordingContext(state)
     made.attempt, made.scheduled_for = attempt, scheduled_for
     return made

@@ -10,7 +10,7 @@ from longtasks.model.states import Stop
 from longtasks.model.views import error_text
 
 NOW, ERROR = 1000.0, error_text("exception", "It raised.", "Traceback")
-CLAIM = Claim(*[None] * 15)._replace(failures=0, crashes=0, resumes=True, due_since=NOW)
+CLAIM = Claim(*[None] * 16)._replace(failures=0, crashes=0, resumes=True, due_since=NOW)
 POLICY = Policy(timeout=5, retries=1, retry_delay=10)
 
 

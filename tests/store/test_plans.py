@@ -53,9 +53,9 @@ async def work_of(store, operation):
 
     async def on_sqlite(turn):
         steps = []
-        await store.writer.link._connection.set_progress_handler(lambda: steps.append(1), 10)
+        await store.writer.channel._connection.set_progress_handler(lambda: steps.append(1), 10)
         await operation(turn)
-        await store.writer.link._connection.set_progress_handler(None, 1)
+        await store.writer.channel._connection.set_progress_handler(None, 1)
         return 10 * len(steps)
 
     async def on_postgres(turn):

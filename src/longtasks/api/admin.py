@@ -3,10 +3,11 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from ..errors import InvalidInput
 from ..model.names import WEBHOOK
+from ..model.steps import Step
 from ..model.views import AttemptView, Page, Task
 from ..plumbing import jsontext
 from ..tasks import operations
@@ -20,6 +21,10 @@ from .start import KEY_PARAMETER, Starts, options_of
 class StartAny(Placement):
     name: str
     args: dict[str, Any] = Field(default_factory=dict)
+
+
+class RetryFrom(BaseModel, extra="forbid"):
+    from_step: str | None = Field(default=None, description="It and the later ones run again.")
 
 
 def add_routes(router: APIRouter, service: Service, answers: Answers, starts: Starts) -> None:
@@ -41,9 +46,10 @@ def add_routes(router: APIRouter, service: Service, answers: Answers, starts: St
         return await answers.accepted(request, row, base_of(request), wait, admin=True)
 
     @router.post("/tasks/{id}/retry", response_model=Task)
-    async def retry_task(request: Request, id: str) -> Response:
+    async def retry_task(request: Request, id: str, body: RetryFrom | None = None) -> Response:
         """Runs a failed or canceled task again, with its failed and canceled children."""
-        return answers.task(await operations.retry(service, id), base_of(request), admin=True)
+        row = await operations.retry(service, id, body.from_step if body else None)
+        return answers.task(row, base_of(request), admin=True)
 
     @router.delete("/tasks/{id}", status_code=204)
     async def delete_task(id: str) -> None:
@@ -54,3 +60,8 @@ def add_routes(router: APIRouter, service: Service, answers: Answers, starts: St
     async def list_attempts(id: str) -> Page[AttemptView]:
         """Every attempt, oldest first."""
         return Page[AttemptView](items=await operations.history(service, id), next=None)
+
+    @router.get("/tasks/{id}/steps")
+    async def list_steps(id: str) -> Page[Step]:
+        """Every step and wait, in the order in which they were first reached."""
+        return Page[Step](items=await operations.steps_of(service, id), next=None)

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from ..errors import ConfigError, LongTasksError, NotFound, show
 from ..model.records import TaskRow
-from ..store import sessions
+from ..store import dashboard_sessions
 from ..tasks import access, operations
 from ..tasks.access import ANONYMOUS, Caller
 from ..tasks.dependencies import Unsolved
@@ -165,7 +165,7 @@ class Auth:
     async def dashboard_link(self, lifetime: int = SESSION_LIFETIME) -> str:
         """Begins a session, and returns the token of the link that signs a browser in to it."""
         session = secrets.token_hex(16)
-        await self._service.write(sessions.begin, session, lifetime)
+        await self._service.write(dashboard_sessions.begin, session, lifetime)
         return await self.sign("link", session)
 
     def session_lifetime(self, request: Request) -> int:
@@ -175,7 +175,9 @@ class Auth:
     async def sign_in(self, request: Request, link: str) -> tuple[str, int]:
         """The cookie of the link's session, and the seconds that it lasts."""
         session = await self.verify("link", link, LINK_LIFETIME)
-        if not (session and (left := await self._service.read(sessions.seconds_left, session))):
+        if not (
+            session and (left := await self._service.read(dashboard_sessions.seconds_left, session))
+        ):
             raise unauthorized("This sign-in link is wrong or has expired. Ask for a new one.")
         if await self._session(request) != session:
             await self.sign_out(request)  # once its cookie is replaced, nothing else could end it
@@ -183,7 +185,7 @@ class Auth:
 
     async def sign_out(self, request: Request) -> None:
         if session := await self._session(request):
-            await self._service.write(sessions.end, session)
+            await self._service.write(dashboard_sessions.end, session)
 
     async def _session(self, request: Request) -> str | None:
         """The id in the request's cookie. The session may have ended since."""
@@ -194,7 +196,7 @@ class Auth:
 
     async def _has_session(self, request: Request) -> bool:
         session = await self._session(request)
-        return bool(session and await self._service.read(sessions.seconds_left, session))
+        return bool(session and await self._service.read(dashboard_sessions.seconds_left, session))
 
     async def cookie_name(self) -> str:
         """Cookies ignore ports, so two applications on one host need two names."""

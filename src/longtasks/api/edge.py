@@ -19,12 +19,14 @@ from starlette.types import Message, Receive
 from .. import errors
 from ..plumbing import jsontext
 from ..tasks.service import Service
+from ..tasks.signals import NotAsked
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _STATUSES: dict[type[Exception], int] = {
     errors.TooLarge: 413,
     errors.InvalidInput: 422,
+    NotAsked: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.BacklogFull: 429,
@@ -176,7 +178,7 @@ class WhileConnected:
 
 
 def read_twice(request: Request, service: Service) -> tuple[Request, Request]:
-    """The request, and a twin for a check that may read the body first, as a signature's does."""
+    """The request, and a copy for a check that may read the body first, as a signature's does."""
     first_receive = capped(request, service.settings.max_args_size, "max_args_size", early=False)
     heard: deque[Message] = deque()
 
@@ -194,8 +196,16 @@ def media_type(request: Request) -> str:
     return (header(request, b"content-type") or "").partition(";")[0].strip().lower()
 
 
-async def read_json(request: Request, service: Service) -> tuple[bytes, dict[str, Any]]:
-    """A JSON object, as text and as a value. With no body, the text is empty."""
+async def read_json(request: Request, service: Service) -> bytes:
+    """The text of a JSON object. With no body, it is empty."""
+    body, value = await read_value(request, service)
+    if body and not isinstance(value, dict):
+        raise errors.InvalidInput(f"The body is {errors.show(value)}. Send a JSON object.")
+    return body
+
+
+async def read_value(request: Request, service: Service) -> tuple[bytes, object]:
+    """Any JSON, as text and as a value."""
     receive = capped(request, service.settings.max_args_size, "max_args_size")
     parts, more = [], True
     while more:
@@ -205,7 +215,7 @@ async def read_json(request: Request, service: Service) -> tuple[bytes, dict[str
         more = message.get("more_body", False)
     body = b"".join(parts).removeprefix(codecs.BOM_UTF8).strip()
     if not body:
-        return b"", {}
+        return b"", None
     kind = media_type(request)
     if kind != "application/json" and not kind.endswith("+json"):
         raise HTTPException(
@@ -213,10 +223,7 @@ async def read_json(request: Request, service: Service) -> tuple[bytes, dict[str
             f"The Content-Type header is {errors.show(kind) if kind else 'missing'}. "
             "Send 'Content-Type: application/json'.",
         )
-    value = jsontext.parse(body)
-    if not isinstance(value, dict):
-        raise errors.InvalidInput(f"The body is {errors.show(value)}. Send a JSON object.")
-    return body, value
+    return body, jsontext.parse(body)
 
 
 class _Checked(Request):
@@ -242,7 +249,7 @@ def route_class(service: Service) -> type[APIRoute]:
             async def with_body(request: Request) -> Response:
                 checked = _Checked(request.scope, request.receive)
                 try:
-                    checked.text, _ = await read_json(request, service)
+                    checked.text = await read_json(request, service)
                     checked.value = jsontext.parse_exactly(checked.text or b"{}")
                 except _REFUSALS as refusal:  # a stranger must hear 401 first
                     request.scope["longtasks.refusal"] = refusal

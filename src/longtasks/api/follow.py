@@ -14,12 +14,14 @@ from starlette.exceptions import HTTPException
 from ..errors import Conflict
 from ..model.records import CHUNK, TaskFilter, TaskRow
 from ..model.views import Page, Task, render, with_base
-from ..tasks import access, operations
+from ..tasks import access, operations, signals
 from ..tasks.operations import MAX_PAGE
 from ..tasks.service import Service
+from . import edge
 from .answers import Answers
 from .auth import Auth, unauthorized
 from .edge import base_of, json_response
+from .start import KEY_PARAMETER, options_of
 
 _A_FILE = re.compile(
     r'\{"name":"(?:[^"\\]|\\.)*","size":\d+,"media_type":"[^"]*","url":"/tasks/\w{32}/files/(\w{32})"\}'
@@ -27,12 +29,20 @@ _A_FILE = re.compile(
 _ANY_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"*/*": {}}}}
 
 
+_SIGNAL = {
+    "parameters": [
+        KEY_PARAMETER | {"description": "A repeated request with this key sends nothing."}
+    ],
+    "requestBody": {"content": {"application/json": {"schema": {}}}},
+}
+
+
 class TaskQuery(TaskFilter, extra="ignore"):
     cursor: str | None = None
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50
 
 
-class Links(BaseModel):
+class SignedUrls(BaseModel, title="Links"):
     """Read-only URLs that need no header, and last 15 minutes."""
 
     view: str
@@ -111,9 +121,21 @@ def add_routes(router: APIRouter, service: Service, auth: Auth, answers: Answers
             await operations.cancel(service, row), base_of(request), admin=caller.admin
         )
 
+    @router.post("/tasks/{id}/signals/{name}", response_model=Task, openapi_extra=_SIGNAL)
+    async def send_signal(request: Request, id: str, name: str) -> Response:
+        """The body is the value. An admin may send any; a client only answers an open question."""
+        row, caller = await auth.task(request, by_link=False)
+        value = (await edge.read_value(request, service))[0].decode() or "null"
+        key = options_of(request).key
+        await signals.send(service, id, name, value, key, by_client=not caller.admin)
+        row = (await operations.get(service, id, even_if_expired=True))._replace(args=row.args)
+        return answers.task(row, base_of(request), admin=caller.admin)
+
     @router.post("/tasks/{id}/link")
-    async def link_task(request: Request, id: str) -> Links:
+    async def link_task(request: Request, id: str) -> SignedUrls:
         """URLs for an `EventSource`, a download or a new tab, which cannot send a header."""
         await auth.task(request, by_link=False)
         url, token = f"{base_of(request)}/tasks/{id}", await auth.sign("task", id)
-        return Links(**{part: f"{url}/{part}?token={token}" for part in Links.model_fields})
+        return SignedUrls(
+            **{part: f"{url}/{part}?token={token}" for part in SignedUrls.model_fields}
+        )

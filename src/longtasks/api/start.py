@@ -110,8 +110,8 @@ class Starts:
             )
         definition, base = self._service.types[name], edge.base_of(request)
         if check := self._exposed[name]:
-            request, twin = edge.read_twice(request, self._service)
-            if (value := await check.ask(twin, with_body=True)) is not True:
+            request, copy = edge.read_twice(request, self._service)
+            if (value := await check.ask(copy, with_body=True)) is not True:
                 raise value or HTTPException(403, f"You may not start {name}. Ask for access.")
         also = [check.depends] if check else []
         self._auth.queries.check(request, *also, arguments=definition.signature.parameters)
@@ -121,7 +121,7 @@ class Starts:
             async with forms.read(request, definition.signature, self._service.settings) as fields:
                 row = await self.enqueue(definition, fields, options, caller, base)
         else:
-            body, _ = await edge.read_json(request, self._service)
+            body = await edge.read_json(request, self._service)
             row = await self.enqueue(definition, body or b"{}", options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
 

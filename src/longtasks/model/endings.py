@@ -1,6 +1,7 @@
-"""How an attempt ends, and how a parent does: pure functions, and the only place that decides."""
+"""How an attempt ends, and how a parent does. Only the race with a cancel is left to SQL."""
 
 import json
+from collections.abc import Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ class ExitKind(StrEnum):
     RAISED = auto()
     GAVE_UP = auto()  # with a TaskError
     ASKED_FOR_RETRY = auto()
+    WAITS = auto()  # it was unloaded
     REFUSED = auto()  # the stored arguments do not fit, so the code never began
     DIED = auto()  # with its process
     ABANDONED = auto()  # it did not stop when told to, and is still running
@@ -27,8 +29,9 @@ class Exit(NamedTuple):
     """What came of calling a task's code. It is plain data, since it may come from a child."""
 
     kind: ExitKind
-    text: str | None = None  # the result, the error, or how the process died
-    after: float = 0
+    text: str | None = None  # the result, the error, what it waits for, or how the process died
+    after: float = 0  # the delay that it asked for, or the time at which to wake it
+    steps: Sequence[int] = ()  # the numbers of the steps whose failure failed it
 
 
 class Policy(NamedTuple):
@@ -46,13 +49,18 @@ class Policy(NamedTuple):
 
 
 class Ending(NamedTuple):
-    """With `again_at` the task runs again: at that time, or with 0 in its old place in line."""
+    """With `again_at` the task runs again: at that time, or with 0 in its old place in line.
+
+    A task that waits is woken at that time, or with 0 by nothing but what it waits for.
+    """
 
     outcome: Outcome
     result: str | None = None
     error: str | None = None
     again_at: float | None = None
     crashed: bool = False
+    waits: str | None = None
+    steps: Sequence[int] = ()  # those that the next attempt runs again
 
 
 def decide(
@@ -63,6 +71,8 @@ def decide(
         return Ending(Outcome.SUCCEEDED, exit.text)
     if stop == Stop.CANCELED:
         return Ending(Outcome.CANCELED)
+    if exit.kind == ExitKind.WAITS:
+        return Ending(Outcome.WAITING, again_at=exit.after, waits=exit.text)
     if stop in (Stop.SHUTDOWN, Stop.LOST):
         return _interrupted(claim, None, crashed=stop == Stop.LOST)
     retry_at = None
@@ -75,11 +85,11 @@ def decide(
     if exit.kind == ExitKind.DIED:
         return _interrupted(claim, exit.text, crashed=True)
     if exit.kind == ExitKind.ASKED_FOR_RETRY:
-        return Ending(Outcome.RETRY, again_at=now + exit.after)
+        return Ending(Outcome.RETRY, again_at=now + exit.after, steps=exit.steps)
     if exit.kind == ExitKind.REFUSED and (waited := now - claim.due_since) < REFUSAL_PATIENCE:
         return Ending(Outcome.REFUSED, None, exit.text, now + min(max(waited / 2, 1), 30))
     again_at = retry_at if exit.kind == ExitKind.RAISED else None
-    return Ending(Outcome.FAILED, None, exit.text, again_at)
+    return Ending(Outcome.FAILED, None, exit.text, again_at, steps=exit.steps)
 
 
 def _interrupted(claim: Claim, detail: str | None, *, crashed: bool) -> Ending:

@@ -33,6 +33,16 @@ def _label(value: str) -> str:
     return value
 
 
+def check_step_name(name: object) -> None:
+    """A signal goes by the name of the step that waits for it, and that name is part of a URL."""
+    valid = isinstance(name, str) and 0 < len(name) <= 200 and name.isprintable()
+    if not valid or "/" in str(name) or not str(name).strip(". "):
+        raise InvalidInput(
+            f"{show(name)} is not a name for a step or a signal. Use up to 200 printable "
+            "characters, with no slash."
+        )
+
+
 def origin_of(url: str) -> str:
     """The scheme, host and port of an HTTP URL, as browsers write them."""
     try:

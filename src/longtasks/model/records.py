@@ -12,7 +12,7 @@ from pydantic import (
 from .names import Label
 
 # `Status` as plain text, which is how programs that use longtasks give and get it.
-StatusName = Literal["scheduled", "queued", "running", "succeeded", "failed", "canceled"]
+StatusName = Literal["scheduled", "queued", "running", "waiting", "succeeded", "failed", "canceled"]
 CHUNK = 2**19  # bytes of a file in one row
 
 
@@ -59,6 +59,7 @@ class NewTask:
     parent: str | None = None
     blocked: int = 0
     unique_key: str | None = None
+    follow_ups: str | None = None
     # The rest decides whether the task is created, and is not stored with it.
     parent_claim: int = 0
     key: str | None = None
@@ -95,6 +96,7 @@ class TaskRow(NamedTuple):
     children_canceled: int = 0
     then_url: str | None = None
     error: str | None = None
+    waits: str | None = None
     progress: str | None = None
     outputs: int | None = None
     result: str | None = None
@@ -122,9 +124,16 @@ class Claim(NamedTuple):
     overrides: str | None
     trace: str | None
     scheduled_for: str | None
+    woken: bool  # it goes on after a wait, in the same attempt
     args: str
     saved: str | None = None
     outputs: int = 0
+    has_steps: bool = False
+    log: str | None = None
+
+    @property
+    def has_run(self) -> bool:
+        return self.attempt > 1 or self.woken
 
 
 class Report(NamedTuple):

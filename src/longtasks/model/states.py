@@ -7,12 +7,14 @@ class Status(StrEnum):
     SCHEDULED = "scheduled"
     QUEUED = "queued"
     RUNNING = "running"
+    WAITING = "waiting"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     CANCELED = "canceled"
 
 
-UNFINISHED = Status.SCHEDULED, Status.QUEUED, Status.RUNNING
+UNCLAIMED = Status.SCHEDULED, Status.QUEUED, Status.WAITING
+UNFINISHED = *UNCLAIMED, Status.RUNNING
 FINISHED = Status.SUCCEEDED, Status.FAILED, Status.CANCELED
 RETRYABLE = Status.FAILED, Status.CANCELED
 
@@ -30,14 +32,16 @@ class Blocked(IntEnum):
 # The model test and the diagram in docs/design.md are held to this table.
 MOVES: dict[str, list[tuple[Status | None, Status]]] = {
     "create": [(None, Status.SCHEDULED), (None, Status.QUEUED)],
-    "queue_due": [(Status.SCHEDULED, Status.QUEUED)],
+    "queue_due": [(Status.SCHEDULED, Status.QUEUED), (Status.WAITING, Status.QUEUED)],
     "hurry": [(Status.SCHEDULED, Status.QUEUED)],
     "claim": [(Status.QUEUED, Status.RUNNING)],
     "requeue": [(Status.RUNNING, Status.SCHEDULED), (Status.RUNNING, Status.QUEUED)],
+    "wait": [(Status.RUNNING, Status.WAITING), (Status.RUNNING, Status.QUEUED)],
+    "wake": [(Status.WAITING, Status.QUEUED)],
     "finish": [
         *((Status.RUNNING, status) for status in FINISHED),
-        # A parent that is canceled between attempts runs until its children have ended.
-        *((was, to) for was in UNFINISHED[:2] for to in (Status.CANCELED, Status.RUNNING)),
+        # A parent that is canceled while unclaimed runs until its children have ended.
+        *((was, to) for was in UNCLAIMED for to in (Status.CANCELED, Status.RUNNING)),
     ],
     "close": [(Status.RUNNING, status) for status in FINISHED],
     "retry": [(status, Status.QUEUED) for status in RETRYABLE],
@@ -51,6 +55,7 @@ class Stop(StrEnum):
     TIMEOUT = "timeout"
     SHUTDOWN = "shutdown"
     LOST = "lost"  # other workers have judged its worker dead
+    WAITING = "waiting"  # it is being unloaded, and goes on when it is woken
 
 
 class Outcome(StrEnum):
@@ -63,6 +68,7 @@ class Outcome(StrEnum):
     RETRY = "retry"
     REFUSED = "refused"
     INTERRUPTED = "interrupted"
+    WAITING = "waiting"  # it has not ended, and so has no record
 
 
 FAILURES = Outcome.FAILED, Outcome.TIMEOUT  # each uses up a retry

@@ -4,7 +4,7 @@ import functools
 import re
 import time
 from datetime import datetime
-from typing import Any, Generic
+from typing import Any, Generic, Literal
 
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
@@ -39,6 +39,21 @@ class Children(BaseModel):
     canceled: int
 
 
+class Wait(BaseModel, serialize_by_alias=True):
+    """Something that a task is waiting for."""
+
+    kind: Literal["sleep", "signal", "question", "tasks"]
+    name: str
+    until: datetime | None
+    prompt: str | None
+    json_schema: dict[str, Any] | None = Field(alias="schema", description="What to send.")
+    reason: str | None = Field(default=None, description="Why the last value was refused.")
+
+    @property
+    def schema(self) -> dict[str, Any] | None:  # type: ignore[override]
+        return self.json_schema
+
+
 class Task(BaseModel, Generic[R]):
     """A task. The fields from `owner` on are shown to admins; lists omit `result` and `args`."""
 
@@ -59,6 +74,7 @@ class Task(BaseModel, Generic[R]):
     expires_at: datetime | None
     url: str
     children: Children | None = None
+    waits: list[Wait] | None = None
     owner: str | None = None
     job: str | None = None
     parent: str | None = None
@@ -130,6 +146,8 @@ def render(row: TaskRow, base: str = "", *, admin: bool = False, brief: bool = F
             f',"children":{{"total":{row.children},"succeeded":{row.children_succeeded},'
             f'"failed":{row.children_failed},"canceled":{row.children_canceled}}}'
         )
+    if row.waits:
+        text += f',"waits":{row.waits}'
     if admin:
         fields = ("owner", "job", "parent", "queue", "priority")
         text += f",{dump({field: getattr(row, field) for field in fields})[1:-1]}"

@@ -83,7 +83,7 @@ class Scheduler:
     async def _apply_declarations(self) -> None:
         while (worker := self._worker) and self._store.now() >= self._settled_until:
             if not (outdated := await self._store.read(jobs.outdated, worker)):
-                # Not for good: while this worker is frozen, another version can take over.
+                # Check again after a lease: another version may take over if we are frozen.
                 self._settled_until = self._store.now() + self._lease
             if all(outdated.values()):
                 return

@@ -8,12 +8,12 @@ from ..model import endings
 from ..model.endings import Ending, Exit, ExitKind, Policy
 from ..model.records import Claim, Report
 from ..model.states import FAILURES, Outcome, Status, Stop
-from . import abandoned, finishing, transitions
+from . import abandoned, finishing, steps, transitions
 from .conditions import CLAIMED, UNDER_CLAIM, claim_columns
 from .engine.sql import FOR_UPDATE, among, batch, columns, either, param
 from .engine.turn import Topic, Turn
 from .tables import Attempts, Outputs, Tasks
-from .transitions import Finish, Requeue
+from .transitions import Finish, Requeue, Unload
 
 _FENCE = f"""
 SELECT t.id, t.claims, t.attempts FROM {batch("id text, claim int")} CROSS JOIN longtasks_tasks t
@@ -90,7 +90,7 @@ FROM {batch("id text, claim int, crash int")} WHERE {UNDER_CLAIM}
 
 async def end(turn: Turn, ends: list[End]) -> list[bool]:
     """Ends attempts, however they went. False for one whose claim was no longer its task's."""
-    # A worker can have a lost attempt beside its successor. The rest goes by id, so drop those.
+    # A batch may hold two endings of one task. What follows goes by id, so keep only the newer.
     latest = {e.task_id: e for e in sorted(ends, key=lambda e: e.claim)}
     accepted = await _end(turn, list(latest.values()))
     return [e.task_id in accepted and latest[e.task_id] is e for e in ends]
@@ -105,19 +105,33 @@ async def _end(turn: Turn, ends: list[End]) -> set[str]:
     if interrupted := [e for e in troubled if e.ending.outcome == Outcome.INTERRUPTED]:
         counts = [(e.task_id, e.claim, int(e.ending.crashed)) for e in interrupted]
         await turn.rows(_COUNT_INTERRUPTIONS, batch=counts)
-    again = [_requeue(e) for e in troubled if e.ending.again_at is not None]
-    requeued = await transitions.requeue(turn, again)
+    again = [e for e in troubled if e.ending.again_at is not None]
+    unloaded = await transitions.wait(turn, [_unload(e) for e in again if e.ending.waits])
+    requeued = await transitions.requeue(turn, [_requeue(e) for e in again if not e.ending.waits])
+    ends = [e for e in ends if e.task_id not in unloaded] if unloaded else ends
     finished = await finishing.finish(turn, [_finish(e) for e in ends if e.task_id not in requeued])
     accepted = requeued | {task.id for task in finished}
+    for e in troubled:
+        await steps.run_again(turn, e.task_id, e.ending.steps if e.task_id in accepted else ())
     # A plain success needs no record: its task's row tells all, unless the task is a parent.
     recorded = {e.task_id for e in troubled} | {task.id for task in finished if task.children}
     if records := [
-        (e.task_id, turn.now, e.ending.outcome, e.ending.error, None)
+        (
+            e.task_id,
+            turn.now,
+            Outcome.CANCELED if e.ending.waits else e.ending.outcome,
+            e.ending.error,
+            None,
+        )
         for e in ends
         if (e.logged or e.task_id in recorded) and e.task_id in accepted
     ]:
         await turn.rows(_RECORD, batch=records)
-    return accepted
+    return accepted | unloaded
+
+
+def _unload(end: End) -> Unload:
+    return Unload(end.task_id, end.claim, end.ending.again_at or None, end.ending.waits)
 
 
 def _requeue(end: End) -> Requeue:
@@ -165,9 +179,14 @@ _LATEST = select(
 
 
 async def history(turn: Turn, task_id: str) -> list[AttemptRow]:
-    """Oldest first. The latest may have no record of its own, and is then read from its task."""
-    rows = [await turn.records(AttemptRow, sql, id=task_id) for sql in (_LATEST, _RECORDED)]
-    return sorted({attempt.number: attempt for part in rows for attempt in part}.values())
+    """Oldest first. The latest is read from its task, unless its end was recorded."""
+    found = {row.number: row for row in await turn.records(AttemptRow, _RECORDED, id=task_id)}
+    for latest in await turn.records(AttemptRow, _LATEST, id=task_id):
+        recorded = found.get(latest.number, latest)
+        found[latest.number] = (
+            recorded if recorded.finished_at else latest._replace(log=recorded.log)
+        )
+    return sorted(found.values())
 
 
 class OutputRow(NamedTuple):

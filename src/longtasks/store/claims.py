@@ -11,8 +11,10 @@ from .engine.turn import Turn
 
 _LEFT_BEHIND = f"""
 SELECT b.id, (SELECT state FROM longtasks_checkpoints WHERE task_id = b.id),
-    coalesce((SELECT outputs FROM longtasks_reports WHERE task_id = b.id), 0)
-FROM {batch("id text")}
+    coalesce((SELECT outputs FROM longtasks_reports WHERE task_id = b.id), 0),
+    EXISTS (SELECT 1 FROM longtasks_steps WHERE task_id = b.id),
+    (SELECT log FROM longtasks_attempts WHERE task_id = b.id AND number = b.attempt)
+FROM {batch("id text, attempt int")}
 """
 _UNKNOWN = f"""SELECT {claim_columns()} FROM longtasks_tasks
     WHERE {CLAIMED} AND worker = :worker AND NOT id {among("known")}"""
@@ -32,10 +34,10 @@ async def unknown_to(turn: Turn, worker: str, known: list[str]) -> list[Claim]:
 
 
 async def _with_earlier_work(turn: Turn, claims: list[Claim]) -> list[Claim]:
-    if not (repeats := [(claim.id,) for claim in claims if claim.attempt > 1]):
+    if not (repeats := [(claim.id, claim.attempt) for claim in claims if claim.has_run]):
         return claims
     rows = await turn.rows(_LEFT_BEHIND, batch=repeats)
-    left = {task_id: {"saved": saved, "outputs": outputs} for task_id, saved, outputs in rows}
+    left = {id: dict(zip(Claim._field_defaults, rest, strict=True)) for id, *rest in rows}
     return [claim._replace(**left.get(claim.id, {})) for claim in claims]
 
 
@@ -48,8 +50,13 @@ class Workload(NamedTuple):
     next_due: float | None = None
 
 
-# Not min(), which PostgreSQL plans as a scan if the table was small at the time.
-_NEXT_DUE = f"SELECT run_at FROM longtasks_tasks WHERE status = {SCHEDULED} ORDER BY run_at LIMIT 1"
+# Not min() of a column, which PostgreSQL plans as a scan if the table was small at the time.
+_NEXT_DUE = f"""SELECT min(due) FROM (
+    SELECT (SELECT run_at FROM longtasks_tasks
+        WHERE status = {SCHEDULED} ORDER BY run_at LIMIT 1) due
+    UNION ALL
+    SELECT (SELECT wake_at FROM longtasks_tasks WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT 1)
+) firsts"""
 _ANY = [f"EXISTS ({types_with(why)})" for why in (Blocked.NO, Blocked.CRASHED, Blocked.LIMIT)]
 _WORKLOAD = f"SELECT {', '.join(_ANY)}, ({_NEXT_DUE})"
 
@@ -60,7 +67,7 @@ async def workload(turn: Turn, wanted: list[WantedType]) -> Workload:
 
 
 async def queue_due(turn: Turn) -> float | None:
-    """Queues scheduled tasks whose time has come, and returns the next such time."""
+    """Queues the tasks whose time has come, and returns the next such time."""
     await transitions.queue_due(turn)
     next_due: float | None = await turn.value(_NEXT_DUE)
     return next_due

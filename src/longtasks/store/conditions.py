@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 from ..model.records import Claim
-from ..model.states import Blocked, Status
+from ..model.states import UNFINISHED, Blocked, Status
 from .engine.sql import batch, either
 
-SCHEDULED, QUEUED, RUNNING, SUCCEEDED, FAILED, CANCELED = (f"'{status}'" for status in Status)
+SCHEDULED, QUEUED = f"'{Status.SCHEDULED}'", f"'{Status.QUEUED}'"
+RUNNING, WAITING = f"'{Status.RUNNING}'", f"'{Status.WAITING}'"
+SUCCEEDED, FAILED = f"'{Status.SUCCEEDED}'", f"'{Status.FAILED}'"
+CANCELED = f"'{Status.CANCELED}'"
 
 # The status, for a statement that finds its rows another way, such as by id. With a plain
 # comparison, a planner may scan an index of statuses instead, which reads every task that has that
@@ -22,6 +25,7 @@ CLAIMED = f"""{LISTED} AND name IN (SELECT name FROM longtasks_counts WHERE stat
 # The fence. Task `t` is still under the claim that `b` names, so a stale worker changes nothing.
 UNDER_CLAIM = f"""t.id = b.id AND t.claims = b.claim AND {STATUS} = {RUNNING}
     AND t.pending_status IS NULL"""
+IS_UNFINISHED = f"status IN {tuple(map(str, UNFINISHED))}"
 START_ORDER = "priority DESC, id"
 
 
@@ -75,6 +79,7 @@ def claim_columns(*, args: bool = True) -> str:
         "number": "claims",
         "attempt": "attempts",
         "due_since": "coalesce(refused_since, run_at)",
+        "woken": "waits IS NOT NULL",
         "args": "args" if args else "''",
     }
     fields = (name for name in Claim._fields if name not in Claim._field_defaults)

@@ -8,7 +8,7 @@ from ..errors import Conflict, no_such_task
 from ..model.endings import CANCELED_ERROR
 from ..model.records import TaskRow
 from ..model.states import RETRYABLE, UNFINISHED, Status
-from . import finishing, keys, links, prune, reads, runs, transitions
+from . import finishing, keys, links, prune, reads, runs, steps, transitions
 from .engine.sql import FOR_UPDATE, columns, is_in, param
 from .engine.turn import Topic, Turn
 from .tables import Tasks
@@ -39,7 +39,7 @@ async def cancel(turn: Turn, ids: list[str]) -> int:
     while level:
         running = [task for task in level if task.status == Status.RUNNING]
         await transitions.request_cancel(turn, [(task.id, task.claims) for task in running])
-        # A start that joined a twin which is about to stop would be lost.
+        # The key goes now, so that a new start makes a task instead of joining this canceled one.
         await keys.drop_unique(turn, [task.id for task in level if task.unique_key])
         await finishing.finish(
             turn,
@@ -64,20 +64,44 @@ async def cancel_one(turn: Turn, task_id: str) -> TaskRow:
     raise no_such_task(task_id)
 
 
+async def retry_from(turn: Turn, task_id: str, first_step: int) -> int:
+    """The step with this number and those after it run again, and start new children."""
+    if not await _retry(turn, [task_id], []):
+        return 0
+    children = await steps.forget_from(turn, task_id, first_step)
+    await links.disown(turn, task_id, children)
+    await keys.drop_all(turn, children)
+    await _retry_below(turn, [task_id], [task_id])
+    return 1
+
+
+async def retry_child(turn: Turn, parent: str, child: str) -> str:
+    """For a step that runs again. Returns the child, or the twin that takes its place."""
+    retried = await _retry(turn, [child], [parent])
+    await _retry_below(turn, [task.id for task in retried], [child])
+    twins = await keys.twins_of(turn, child)
+    return child if retried or not twins else twins[0]
+
+
 async def retry(turn: Turn, ids: list[str]) -> int:
     """Queues failed and canceled tasks again, with those of their descendants that are, too."""
-    level = await _retry(turn, ids, [])
-    count, touched = len(level), list(ids)
-    while parents := [task.id for task in level if task.children]:
-        children = await links.unsuccessful_children(turn, parents)
-        level, touched = await _retry(turn, children, parents), touched + children
+    retried = await _retry(turn, ids, [])
+    await _retry_below(turn, [task.id for task in retried if task.children], ids)
+    return len(retried)
+
+
+async def _retry_below(turn: Turn, parents: list[str], touched: list[str]) -> None:
+    while parents:
+        given_up = await steps.children_given_up(turn, parents)
+        children = list(set(await links.unsuccessful_children(turn, parents)) - given_up)
+        parents = [task.id for task in await _retry(turn, children, parents) if task.children]
+        touched = touched + children
     await links.recount(turn, touched)
     await links.update_expiry(turn, touched)
-    return count
 
 
 async def _retry(turn: Turn, ids: list[str], parents: list[str]) -> list[_Locked]:
-    """One whose `unique` twin is unfinished stays as it is, and `parents` get the twin instead."""
+    """Skips a task whose `unique` key an unfinished twin holds, and links `parents` to that."""
     tasks = await _lock(turn, ids, RETRYABLE)
     twins = await keys.take_unique(turn, {t.id: t.unique_key for t in tasks if t.unique_key})
     if tasks := [task for task in tasks if task.id not in twins]:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from ..errors import BacklogFull, Conflict, LongTasksError
 from ..model.records import NewTask
 from . import files, keys, links, transitions
-from .conditions import QUEUED, RUNNING, SCHEDULED, STATUS
+from .conditions import IS_UNFINISHED, RUNNING, STATUS
 from .engine.sql import FOR_UPDATE, among, batch
 from .engine.turn import Turn
 from .transitions import Hurry
@@ -85,7 +85,7 @@ async def _check_parents(turn: Turn, children: list[NewTask]) -> dict[str, Answe
 _PENDING = f"""
 SELECT b.name, b.owner, CASE WHEN b.owner IS NULL THEN (
     SELECT CAST(coalesce(sum(present), 0) AS bigint) FROM longtasks_counts
-    WHERE name = b.name AND status IN ({SCHEDULED}, {QUEUED}, {RUNNING})
+    WHERE name = b.name AND {IS_UNFINISHED}
 ) ELSE (
     SELECT count(*) FROM (SELECT 1 FROM longtasks_tasks
         WHERE owner = b.owner AND name = b.name AND finished_at IS NULL LIMIT :most) mine

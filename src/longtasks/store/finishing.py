@@ -7,7 +7,7 @@ from ..model.names import WEBHOOK, new_id
 from ..model.records import NewTask
 from ..model.views import render
 from ..plumbing.jsontext import dump
-from . import keys, links, reads, runs, transitions
+from . import keys, links, reads, runs, steps, transitions
 from .conditions import FAILED
 from .engine.sql import among
 from .engine.turn import Turn
@@ -49,12 +49,28 @@ async def _follow_up(turn: Turn, done: list[Finished]) -> list[str]:
     """Returns the parents that these tasks may have been holding up."""
     turn.finished += [task.id for task in done]
     await keys.drop_unique(turn, [task.id for task in done if task.unique_key])
-    await links.update_expiry(turn, [task.id for task in done if task.linked or task.children])
+    await links.update_expiry(
+        turn, [task.id for task in done if task.linked or task.children or task.needs_others]
+    )
     if webhooks := {task.id: task.webhook for task in done if task.webhook}:
         await _send_webhooks(turn, webhooks)
     if of_jobs := [task.id for task in done if task.job]:
         await runs.close(turn, await reads.just_written(turn, of_jobs))
-    return await links.recount(turn, [task.id for task in done if task.linked])
+    if follow_ups := {task.id: task.follow_ups for task in done if task.follow_ups}:
+        await _create_follow_ups(turn, follow_ups)
+    linked = [task.id for task in done if task.linked]
+    await steps.tasks_ended(turn, linked)
+    return await links.recount(turn, linked)
+
+
+async def _create_follow_ups(turn: Turn, follow_ups: dict[str, str]) -> None:
+    """From templates, since whoever ends a task may not have the application's code."""
+    for row in await reads.just_written(turn, list(follow_ups)):
+        if template := json.loads(follow_ups[row.id]).get(row.status):
+            args = f"{{{dump(template.pop('parameter'))}:{render(row, admin=True).decode()}}}"
+            task = NewTask(**template | {"id": new_id(turn.now), "args": args})
+            await transitions.create(turn, [task])
+            await links.add_needs(turn, task.id, await links.lock_for(turn, task.id, [row.id]))
 
 
 async def _send_webhooks(turn: Turn, webhooks: dict[str, str]) -> None:

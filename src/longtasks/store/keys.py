@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from sqlmodel import select
+from sqlmodel import col, select
 
 from ..errors import InvalidInput
 from ..model.records import NewTask
-from .conditions import LISTED, QUEUED, RUNNING, SCHEDULED
+from .conditions import IS_UNFINISHED, LISTED
 from .engine.sql import FOR_UPDATE, among, batch, equal, is_in, upsert
 from .engine.turn import Turn
-from .tables import Tasks, TaskTypes
+from .tables import Keys, Tasks, TaskTypes
 
 _UNIQUE = ""  # in place of a fingerprint, on a key that ends with its task
 
@@ -108,7 +108,7 @@ _SET_SIGNATURE = upsert(TaskTypes)
 _IS_TWIN = "unique_key IS NOT NULL AND finished_at IS NULL AND NOT cancel_requested"
 _TWINS = f"""
 SELECT id, owner FROM longtasks_tasks WHERE {LISTED} AND name = :name
-AND status IN ({SCHEDULED}, {QUEUED}, {RUNNING}) AND {_IS_TWIN}
+AND {IS_UNFINISHED} AND {_IS_TWIN}
 """
 _STILL_TWINS = f"SELECT id FROM longtasks_tasks WHERE id {among('ids')} AND {_IS_TWIN} {FOR_UPDATE}"
 _ADD_UNIQUE = f"""
@@ -130,3 +130,15 @@ async def renew_twins(turn: Turn, name: str, signature: str, keys: list[tuple[st
     if keys := sorted(pair for pair in keys if pair[1] in unfinished):
         await turn.rows(_ADD_UNIQUE, batch=keys)
     await turn.rows(_SET_SIGNATURE, name=name, signature=signature)
+
+
+async def drop_all(turn: Turn, ids: list[str]) -> None:
+    """So that the next start with their keys makes new tasks."""
+    await turn.rows(_DROP, ids=ids)
+
+
+_TWINS_OF = select(Keys.task_id).where(col(Keys.key) == Tasks.unique_key, *equal(Tasks, "id"))
+
+
+async def twins_of(turn: Turn, task_id: str) -> list[str]:
+    return await turn.column(_TWINS_OF, id=task_id)

@@ -1,4 +1,4 @@
-"""Which tasks another task needs: its children, and those whose files its result points at.
+"""Which tasks another task needs: its children, those it waits for, and those whose files it shows.
 
 On PostgreSQL a link changes only while the needed task's row is locked.
 """
@@ -8,11 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model.records import NewTask
+from ..errors import Conflict
+from ..model.records import Claim, NewTask
 from ..model.states import FINISHED, Status
 from .conditions import SUCCEEDED
 from .engine.sql import FOR_UPDATE, among, batch, either
-from .engine.turn import Topic, Turn
+from .engine.turn import Lock, Topic, Turn
 
 _FILE_URL = re.compile(r"/tasks/[0-9a-f]{32}/files/([0-9a-f]{32})")
 _ONLY_TASKS = either("", "FOR UPDATE OF t")
@@ -58,9 +59,19 @@ WITH RECURSIVE above (id) AS (
 """
 
 
+_LINKED = f"SELECT needs FROM longtasks_links WHERE task_id = :id AND needs {among('ids')}"
+
+
+async def _closing_a_circle(turn: Turn, task_id: str, others: set[str]) -> set[str]:
+    if new := others.difference(await turn.column(_LINKED, id=task_id, ids=list(others))):
+        await turn.lock(Lock.LINKS)  # or two transactions could each add one half of a circle
+        return new.intersection(await turn.column(_ABOVE, id=task_id))
+    return set()
+
+
 async def _can_need(turn: Turn, task_id: str, others: set[str]) -> set[str]:
     """Marks and returns those that exist, less any that would close a circle and so never end."""
-    others = others - set(await turn.column(_ABOVE, id=task_id))
+    others = others - await _closing_a_circle(turn, task_id, others)
     return set(await turn.column(_MARK, ids=sorted(others)))
 
 
@@ -98,12 +109,45 @@ async def add_files(turn: Turn, task_id: str, result: str) -> None:
     """Links a task to the others whose files its result points at."""
     holders = await turn.column(_HOLDERS, ids=list(set(_FILE_URL.findall(result))))
     others = set(holders) - {None, task_id}
-    if needed := others and await _can_need(turn, task_id, others):
-        await turn.rows(_ADD, batch=[(task_id, holder, "", 0) for holder in needed])
-        await update_expiry(turn, list(needed))
+    await add_needs(turn, task_id, list(await _can_need(turn, task_id, others)) if others else [])
+
+
+async def lock_for(turn: Turn, task_id: str, ids: list[str]) -> list[str]:
+    """Readies tasks for `add_needs`, and returns those that exist."""
+    if circle := await _closing_a_circle(turn, task_id, set(ids)):
+        raise Conflict(
+            f"Task {min(circle)} cannot end before this one, so this one cannot wait for it."
+        )
+    return await turn.column(_MARK, ids=sorted(set(ids)))
+
+
+_NEEDS_OTHERS = "UPDATE longtasks_tasks SET needs_others = true WHERE id = :id AND NOT needs_others"
+
+
+async def add_needs(turn: Turn, task_id: str, ids: list[str]) -> None:
+    """Keeps these tasks for as long as this one may run again, or shows their files."""
+    if ids:
+        await turn.rows(_ADD, batch=[(task_id, id, "", 0) for id in ids])
+        await turn.rows(_NEEDS_OTHERS, id=task_id)
+        await update_expiry(turn, ids)
+
+
+_DISOWN = f"""DELETE FROM longtasks_links WHERE task_id = :parent AND needs {among("ids")}
+    AND starts > 0 RETURNING counted_as"""
+
+
+async def disown(turn: Turn, parent: str, children: list[str]) -> None:
+    """They no longer count as its children."""
+    counted = Counter(await turn.column(_DISOWN, parent=parent, ids=children))
+    await turn.rows(_COUNT_STARTED, id=parent, n=-counted.total())
+    await turn.rows(_COUNT_ENDED, id=parent, **{s.value: -counted[s] for s in FINISHED})
+    await update_expiry(turn, children)
 
 
 _PARENTS = f"SELECT task_id, needs FROM longtasks_links WHERE needs {among('ids')} AND starts > 0"
+_REPLACE_IN_STEPS = (
+    "UPDATE longtasks_steps SET child = :new WHERE task_id = :parent AND child = :old"
+)
 _REPLACE = """UPDATE longtasks_links SET needs = :new WHERE task_id = :parent AND needs = :old
     AND NOT EXISTS (SELECT 1 FROM longtasks_links WHERE task_id = :parent AND needs = :new)"""
 
@@ -112,7 +156,8 @@ async def replace_children(turn: Turn, parents: list[str], new: dict[str, str]) 
     """These parents get another task in place of each child that `new` names."""
     for parent, old in await turn.rows(_PARENTS, ids=list(new)) if parents and new else ():
         if parent in parents and await _can_need(turn, parent, {new[old]}):
-            await turn.rows(_REPLACE, parent=parent, old=old, new=new[old])
+            for statement in _REPLACE, _REPLACE_IN_STEPS:
+                await turn.rows(statement, parent=parent, old=old, new=new[old])
             await recount(turn, [new[old]])
 
 
@@ -202,24 +247,28 @@ async def let_go(turn: Turn, parents: list[str]) -> tuple[list[str], list[str]]:
     return list({child for _, child, wanted in rows if not wanted}), await _count(turn, left)
 
 
-async def mark_seen(turn: Turn, pairs: list[tuple[str, str]]) -> list[None]:
-    """Each parent has asked for its child's result, and learnt that it failed."""
-    sql = f"""UPDATE longtasks_links AS l SET seen = true FROM {batch("parent text, child text")}
-        WHERE l.task_id = b.parent AND l.needs = b.child"""
-    await turn.rows(sql, batch=pairs)
-    return [None] * len(pairs)
+_MARK_SEEN = f"""
+UPDATE longtasks_links AS l SET seen = true FROM {batch("parent text, claim int, child text")}
+WHERE l.task_id = b.parent AND l.needs = b.child
+AND (SELECT claims FROM longtasks_tasks WHERE id = b.parent) = b.claim
+"""
 
 
-# A parent that has not succeeded may run again, and must then find its children done. One that has
-# succeeded still shows their files. Null, for a task that does not expire yet, outweighs any time.
-_KEEPERS = f"""FROM longtasks_links l CROSS JOIN longtasks_tasks p
+async def mark_seen(turn: Turn, parent: Claim, children: list[str]) -> None:
+    """The parent has asked for these children's results, and learnt that they failed."""
+    await turn.rows(_MARK_SEEN, batch=[(parent.id, parent.number, child) for child in children])
+
+
+# A task is kept as long as any that needs it and has not succeeded, since that one may run again.
+# If it has files, it is kept as long as any at all. If one of those has no expiry yet, nor has it.
+_NEEDED_BY = f"""FROM longtasks_links l CROSS JOIN longtasks_tasks p
     WHERE l.needs = t.id AND p.id = l.task_id AND (p.status <> {SUCCEEDED}
         OR EXISTS (SELECT 1 FROM longtasks_files WHERE task_id = t.id))"""
 _EXPIRE = f"""
 UPDATE longtasks_tasks AS t SET expires_at = (
     SELECT CASE WHEN count(p.expires_at) = count(*) THEN
         {either("max", "greatest")}(t.finished_at + t.retention, coalesce(max(p.expires_at), 0))
-    END {_KEEPERS})
+    END {_NEEDED_BY})
 WHERE id {among("ids")} AND finished_at IS NOT NULL
 """
 

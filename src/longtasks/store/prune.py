@@ -4,7 +4,20 @@ from sqlmodel import col, delete, exists, select, tuple_, update
 
 from .engine.sql import SKIP_LOCKED, is_in, param
 from .engine.turn import Topic, Turn
-from .tables import Attempts, Checkpoints, Chunks, Files, Keys, Links, Outputs, Reports, Tasks
+from .tables import (
+    Attempts,
+    Awaited,
+    Checkpoints,
+    Chunks,
+    Files,
+    Keys,
+    Links,
+    Outputs,
+    Reports,
+    Signals,
+    Steps,
+    Tasks,
+)
 
 BATCH = 1000
 # Seconds for which an expired task stays, hidden, so that whoever was waiting gets its result.
@@ -15,7 +28,7 @@ _DELETE = [
     delete(Tasks).where(is_in(Tasks.id, "ids")),
     *(
         delete(table).where(is_in(table.task_id, "ids"))
-        for table in (Attempts, Reports, Checkpoints, Outputs, Keys, Links)
+        for table in (Attempts, Reports, Checkpoints, Outputs, Keys, Links, Steps, Signals, Awaited)
     ),
     delete(Links).where(is_in(Links.needs, "ids")),
     # Their chunks go later, a few at a time.

@@ -1,11 +1,12 @@
 """Reading tasks."""
 
 from ..model.records import TaskFilter, TaskRow
-from .conditions import LISTED, SUCCEEDED, first_of_each, newest_with, oldest_with
+from .conditions import LISTED, SUCCEEDED, WAITING, first_of_each, newest_with, oldest_with
 from .engine.sql import among, batch
 from .engine.turn import Turn
 
 _SMALL = ", ".join(f"t.{name}" for name in TaskRow._fields[: TaskRow._fields.index("error")])
+_WAITS = f"CASE WHEN t.status = {WAITING} THEN t.waits END"
 _REPORT = "LEFT JOIN longtasks_reports r ON r.task_id = t.id"
 LIVE = "(t.expires_at IS NULL OR t.expires_at > :now)"
 
@@ -14,7 +15,8 @@ def _columns(*, result: bool, args: bool) -> str:
     # A parent holds its result or error back until its children have ended.
     outcome = f"CASE WHEN t.status = {SUCCEEDED} THEN t.result END" if result else "NULL"
     error = "CASE WHEN t.finished_at IS NOT NULL THEN t.error END"
-    return f"{_SMALL}, {error}, r.progress, r.outputs, {outcome}, {'t.args' if args else 'NULL'}"
+    rest = f"r.progress, r.outputs, {outcome}, {'t.args' if args else 'NULL'}"
+    return f"{_SMALL}, {error}, {_WAITS}, {rest}"
 
 
 _GET, _GET_WHOLE = (
@@ -50,7 +52,8 @@ async def just_written(turn: Turn, ids: list[str]) -> list[TaskRow]:
 def state_mark(row: TaskRow) -> str:
     """Changes whenever the task as it is shown does."""
     children = row.children + row.children_succeeded + row.children_failed + row.children_canceled
-    return f"{row.status}{row.attempts + row.cancel_requested + children}{row.progress or ''}"
+    count = row.attempts + row.cancel_requested + children
+    return f"{row.status}{count}{row.progress or ''}{row.waits or ''}"
 
 
 def mark(row: TaskRow) -> str:
@@ -58,10 +61,10 @@ def mark(row: TaskRow) -> str:
     return f"{row.outputs or 0}{state_mark(row)}"
 
 
-_MARK = """CAST(coalesce(r.outputs, 0) AS text) || t.status
+_MARK = f"""CAST(coalesce(r.outputs, 0) AS text) || t.status
     || CAST(t.attempts + CASE WHEN t.cancel_requested THEN 1 ELSE 0 END + t.children
         + t.children_succeeded + t.children_failed + t.children_canceled AS text)
-    || coalesce(r.progress, '')"""
+    || coalesce(r.progress, '') || coalesce({_WAITS}, '')"""
 _CHANGED = f"""
 SELECT b.id, b.mark, {_columns(result=True, args=False)} FROM {batch("id text, mark text")}
 LEFT JOIN longtasks_tasks t ON t.id = b.id {_REPORT}

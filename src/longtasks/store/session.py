@@ -82,14 +82,14 @@ class SessionRunner(Runner):
         await self._borrowing(self._check)
 
     async def run(self, operation: Operation, item: Any, *, writes: bool, merged: bool) -> Any:
-        async def run(link: _Borrowed) -> object:
-            turn = Turn(link, self._store.now())
+        async def run(channel: _Borrowed) -> object:
+            turn = Turn(channel, self._store.now())
             (result,) = await operation(turn, [item]) if merged else [await operation(turn, *item)]
             if isinstance(result, Exception):
                 raise result
-            if link.postgres and turn.topics:
+            if channel.postgres and turn.topics:
                 topics = " ".join(["session", *turn.topics])
-                await link.rows("SELECT pg_notify('longtasks', :topics)", topics=topics)
+                await channel.rows("SELECT pg_notify('longtasks', :topics)", topics=topics)
             return result
 
         return await self._borrowing(run)
@@ -112,31 +112,31 @@ class SessionRunner(Runner):
             return await self._session.run_sync(run)
         return run(self._session)
 
-    async def _check(self, link: _Borrowed) -> None:
-        database, turn = self._store.database, Turn(link, 0)
+    async def _check(self, channel: _Borrowed) -> None:
+        database, turn = self._store.database, Turn(channel, 0)
         if isinstance(database, Sqlite):
-            same = link.connection.dialect.name == "sqlite" and database.is_file(
+            same = channel.connection.dialect.name == "sqlite" and database.is_file(
                 await turn.value("SELECT file FROM pragma_database_list WHERE name = 'main'")
             )
             if same and not self._store.opened:
-                version = await database.version(link)
+                version = await database.version(channel)
                 if migrate.needs_upgrade(version, database.label, allowed=self._auto_migrate):
-                    await link.rows("SAVEPOINT longtasks")  # one transaction, if there was none
+                    await channel.rows("SAVEPOINT longtasks")  # one transaction, if there was none
                     try:
-                        migrate.upgrade(link.connection, database)
+                        migrate.upgrade(channel.connection, database)
                     except BaseException:
-                        await link.rows("ROLLBACK TO longtasks")
+                        await channel.rows("ROLLBACK TO longtasks")
                         raise
                     finally:
-                        await link.rows("RELEASE longtasks")
+                        await channel.rows("RELEASE longtasks")
         else:
             same = (
-                link.postgres
+                channel.postgres
                 and await turn.value("SELECT to_regclass('longtasks_signing_keys') IS NOT NULL")
                 and await turn.value(SIGNING_KEY) == self._store.secret
             )
         if not same:
             raise ConfigError(
-                f"The session is on {link.connection.engine.url}, but tasks are kept in "
+                f"The session is on {channel.connection.engine.url}, but tasks are kept in "
                 f"{database.label}. Set database_url to the session's database."
             )

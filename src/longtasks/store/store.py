@@ -68,7 +68,7 @@ class Store(Runner):
         self._background: set[asyncio.Task[None]] = set()
         self._queues: list[asyncio.Task[None]] = []
         self._listening = False
-        writing, reading = self.database.link(), self.database.link()
+        writing, reading = self.database.channel(), self.database.channel()
         self.thread = LoopThread("longtasks-store")
         self.writer = Writer(self.thread, writing, self.now)
         self.reader = Reader(self.thread, reading, self.now)
@@ -77,6 +77,10 @@ class Store(Runner):
 
     def now(self) -> float:
         return self.database.now() + self.skew
+
+    def hold_clock(self, moment: float) -> None:
+        """For a child process, whose worker's clock the test kit has stopped at this time."""
+        self.stepped, self.database.now = True, lambda: moment  # type: ignore[method-assign]
 
     @property
     def served(self) -> int:
@@ -148,13 +152,13 @@ class Store(Runner):
             raise
 
     async def _open(self) -> None:
-        database, link = self.database, self.writer.link
-        await database.prepare(link)
-        version = await database.version(link)
-        await link.sync_clock()
+        database, channel = self.database, self.writer.channel
+        await database.prepare(channel)
+        version = await database.version(channel)
+        await channel.sync_clock()
         if migrate.needs_upgrade(version, database.label, allowed=self._auto_migrate):
-            await migrate.upgrade_once_alone(database, link)
-        self.secret = await Turn(link, 0).value(SIGNING_KEY)
+            await migrate.upgrade_once_alone(database, channel)
+        self.secret = await Turn(channel, 0).value(SIGNING_KEY)
         self._queues = [self.thread.spawn(queue.run()) for queue in (self.writer, self.reader)]
         self.opened = True
 
@@ -173,5 +177,5 @@ class Store(Runner):
         if tasks := [*self._background, *self._queues]:
             for late in (await asyncio.wait(tasks, timeout=1))[1]:
                 late.cancel()
-        await self.reader.link.close()
-        await self.writer.link.close()
+        await self.reader.channel.close()
+        await self.writer.channel.close()

@@ -52,12 +52,15 @@ _POSSIBLE_STATE = f"""CASE status
         AND blocked BETWEEN {min(Blocked)} AND {max(Blocked)}
     WHEN '{Status.SCHEDULED}' THEN finished_at IS NULL AND NOT cancel_requested
         AND blocked IN ({Blocked.NO}, {Blocked.CRASHED})
+    WHEN '{Status.WAITING}' THEN finished_at IS NULL AND NOT cancel_requested
+        AND blocked = {Blocked.NO} AND waits IS NOT NULL
     WHEN '{Status.RUNNING}' THEN finished_at IS NULL AND blocked = {Blocked.NO}
     ELSE ({" OR ".join(f"status = '{status}'" for status in FINISHED)})
         AND finished_at IS NOT NULL AND blocked = {Blocked.NO} END
 AND (pending_status IS NULL OR status = '{Status.RUNNING}'
     AND ({" OR ".join(f"pending_status = '{status}'" for status in FINISHED)}))
-AND (expires_at IS NULL OR finished_at IS NOT NULL)"""
+AND (expires_at IS NULL OR finished_at IS NOT NULL)
+AND (wake_at IS NULL OR status = '{Status.WAITING}')"""
 _FIRST = text("priority DESC")
 
 
@@ -70,6 +73,7 @@ class Tasks(Base, table=True):
         ),
         _index("tasks_limited", "limit_key", _FIRST, "id", where=f"blocked = {Blocked.LIMIT}"),
         _index("tasks_scheduled", "run_at", where=f"status = '{Status.SCHEDULED}'"),
+        _index("tasks_waking", "wake_at", where="wake_at IS NOT NULL"),
         _index("tasks_expiry", "expires_at", where="expires_at IS NOT NULL"),
         # Every row qualifies. The condition keeps planners from choosing this index unasked.
         _index("tasks_listed", "name", "status", "id", where="name <> ''"),
@@ -121,6 +125,11 @@ class Tasks(Base, table=True):
     args: str = _text()
     shared: bool = _flag()  # a child that a start with no parent has asked for as well
     unique_key: str | None = _text()  # kept after it ends, for a retry to take again
+    needs_others: bool = _flag()  # it has links other than to children
+    follow_ups: str | None = _text()  # by final status, the task to create
+    waits: str | None = _text()  # what it waits for; it stays until the run that follows has ended
+    wake_at: float | None = _time()
+    wake_requested: bool = _flag()  # what it was about to wait for came while it was running
     claims: int = _count()  # the latest claim's number, which every write of an attempt must name
 
 
@@ -165,6 +174,50 @@ class Outputs(Base, table=True):
     value: str = _text()
 
 
+class Steps(Base, table=True):
+    """`model.steps.StepRow` explains the columns."""
+
+    __tablename__ = "longtasks_steps"
+
+    task_id: str = _text(primary_key=True)
+    name: str = _text(primary_key=True)
+    occurrence: int = Field(primary_key=True)
+    number: int
+    kind: str = _text()
+    status: str = _text()
+    started_at: float = _time()
+    finished_at: float | None = _time()
+    until: float | None = _time()
+    child: str | None = _text()
+    again: bool
+    details: str | None = _text()
+    value: str | None = _text()
+
+
+class Awaited(Base, table=True):
+    """The unfinished tasks that a step is waiting for."""
+
+    __tablename__ = "longtasks_awaited"
+    __table_args__ = (Index("longtasks_awaited_needs", "needs"),)
+
+    task_id: str = _text(primary_key=True)
+    step: int = Field(primary_key=True)
+    needs: str = _text(primary_key=True)
+
+
+class Signals(Base, table=True):
+    __tablename__ = "longtasks_signals"
+
+    task_id: str = _text(primary_key=True)
+    key: str = _text(primary_key=True)
+    number: int
+    name: str = _text()
+    step: int | None  # the only one that may take it, if a client sent it
+    sent_at: float = _time()
+    size: int
+    value: str | None = _text()  # null once it has been taken
+
+
 class Keys(Base, table=True):
     """Digests that stand for a task: idempotency keys, and `unique`."""
 
@@ -177,7 +230,7 @@ class Keys(Base, table=True):
 
 
 class Links(Base, table=True):
-    """A task needs another: as a child, or because its result points at the other's file."""
+    """A task needs another: as a child, to wait for, or for a file that its result points at."""
 
     __tablename__ = "longtasks_links"
     __table_args__ = (Index("longtasks_links_needs", "needs"),)

@@ -5,6 +5,7 @@ What must follow from a change in the same transaction is the caller's job.
 """
 
 import dataclasses
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from .conditions import (
     START_ORDER,
     STATUS,
     UNDER_CLAIM,
+    WAITING,
     WantedType,
     claim_columns,
     first_of_each,
@@ -62,9 +64,18 @@ _DUE = f"""SELECT {ROW} FROM longtasks_tasks WHERE status = {SCHEDULED} AND run_
 _QUEUE_DUE = f"UPDATE longtasks_tasks SET status = {QUEUED} WHERE {rows_in(_DUE)}"
 
 
+_QUEUE_AGAIN = f"""status = {QUEUED},
+    blocked = CASE WHEN crashes > 0 THEN {Blocked.CRASHED} ELSE {Blocked.NO} END"""
+_WAKING = f"""SELECT {ROW} FROM longtasks_tasks WHERE wake_at <= :now
+    ORDER BY wake_at LIMIT 1000 {SKIP_LOCKED}"""
+_WAKE_DUE = f"""UPDATE longtasks_tasks SET {_QUEUE_AGAIN}, run_at = wake_at, wake_at = NULL
+    WHERE {rows_in(_WAKING)}"""
+
+
 async def queue_due(turn: Turn) -> None:
-    """Queues some of the scheduled tasks whose time has come."""
-    await turn.rows(_QUEUE_DUE, now=turn.now)
+    """Queues some of the scheduled and the waiting tasks whose time has come."""
+    for statement in _QUEUE_DUE, _WAKE_DUE:
+        await turn.rows(statement, now=turn.now)
     turn.topics.update((Topic.TASK, Topic.WORK))
 
 
@@ -101,7 +112,9 @@ ORDER BY {START_ORDER} LIMIT :free
 """
 _CLAIM = f"""
 UPDATE longtasks_tasks SET status = {RUNNING}, blocked = {Blocked.NO}, worker = :worker,
-    claims = claims + 1, attempts = attempts + 1, started_at = :now
+    claims = claims + 1, wake_requested = false,
+    attempts = CASE WHEN waits IS NULL THEN attempts + 1 ELSE attempts END,
+    started_at = CASE WHEN waits IS NULL THEN :now ELSE started_at END
 WHERE {rows_in(_CANDIDATES)} RETURNING {claim_columns()}
 """
 
@@ -168,7 +181,7 @@ class Requeue(NamedTuple):
     refused: bool
 
 
-class _Requeued(NamedTuple):
+class _Released(NamedTuple):
     id: str
     limit_key: str | None
 
@@ -179,20 +192,61 @@ UPDATE longtasks_tasks AS t SET
     blocked = CASE WHEN crashes > 0 THEN {Blocked.CRASHED} ELSE {Blocked.NO} END,
     run_at = CASE WHEN b.at > 0 THEN b.at ELSE t.run_at END,
     refused_since = CASE WHEN b.refused THEN coalesce(refused_since, run_at) END,
-    failures = failures + CASE WHEN b.failed THEN 1 ELSE 0 END
+    failures = failures + CASE WHEN b.failed THEN 1 ELSE 0 END, waits = NULL
 FROM {batch("id text, claim int, at float, failed bool, refused bool")}
-WHERE {UNDER_CLAIM} AND NOT cancel_requested {_returning(_Requeued)}
+WHERE {UNDER_CLAIM} AND NOT cancel_requested {_returning(_Released)}
 """
+
+
+async def _release(turn: Turn, statement: str, tasks: Sequence[object]) -> set[str]:
+    if not tasks:
+        return set()
+    released = await turn.records(_Released, statement, batch=tasks, now=turn.now)
+    turn.freed += [task.limit_key for task in released if task.limit_key is not None]
+    turn.topics.update((Topic.TASK, Topic.WORK))
+    return {task.id for task in released}
 
 
 async def requeue(turn: Turn, tasks: list[Requeue]) -> set[str]:
     """Puts claimed tasks back for another attempt, unless they are canceled. Returns which."""
-    if not tasks:
-        return set()
-    requeued = await turn.records(_Requeued, _REQUEUE, batch=tasks, now=turn.now)
-    turn.freed += [task.limit_key for task in requeued if task.limit_key is not None]
-    turn.topics.update((Topic.TASK, Topic.WORK))
-    return {task.id for task in requeued}
+    return await _release(turn, _REQUEUE, tasks)
+
+
+class Unload(NamedTuple):
+    id: str
+    claim: int
+    wake_at: float | None
+    waits: str | None
+
+
+_WAIT = f"""
+UPDATE longtasks_tasks AS t SET waits = b.waits,
+    status = CASE WHEN wake_requested THEN {QUEUED} ELSE {WAITING} END,
+    blocked = CASE WHEN wake_requested AND crashes > 0 THEN {Blocked.CRASHED} ELSE {Blocked.NO} END,
+    run_at = CASE WHEN wake_requested THEN :now ELSE run_at END,
+    wake_at = CASE WHEN NOT wake_requested THEN b.wake_at END
+FROM {batch("id text, claim int, wake_at float, waits text")}
+WHERE {UNDER_CLAIM} AND NOT cancel_requested {_returning(_Released)}
+"""
+
+
+async def wait(turn: Turn, tasks: list[Unload]) -> set[str]:
+    """Like `requeue`, for tasks that wait. One that was woken meanwhile is queued at once."""
+    return await _release(turn, _WAIT, tasks)
+
+
+# In this order: the first locks the row, so the task cannot begin to wait between the two.
+_REQUEST_WAKE = f"UPDATE longtasks_tasks SET wake_requested = true WHERE id {among('ids')}"
+_WAKE = f"""UPDATE longtasks_tasks AS t SET {_QUEUE_AGAIN}, run_at = :now, wake_at = NULL
+    WHERE id {among("ids")} AND {STATUS} = {WAITING}"""
+
+
+async def wake(turn: Turn, ids: list[str]) -> None:
+    """Something that these tasks wait for has come. Any that is still running will not wait."""
+    if ids:
+        await turn.rows(_REQUEST_WAKE, ids=ids)
+        await turn.rows(_WAKE, ids=ids, now=turn.now)
+        turn.topics.update((Topic.TASK, Topic.WORK))
 
 
 class Finish(NamedTuple):
@@ -210,10 +264,12 @@ class Finished(NamedTuple):
     id: str
     children: int
     linked: bool
+    needs_others: bool
     job: str | None
     limit_key: str | None
     unique_key: str | None
     webhook: str | None
+    follow_ups: str | None
 
 
 # What goes wrong after a cancel was asked for is the cancel's doing.
@@ -226,7 +282,7 @@ UPDATE longtasks_tasks AS t SET
     finished_at = CASE WHEN children = 0 THEN CAST(:now AS float) END,
     expires_at = CASE WHEN children = 0 THEN :now + retention END,
     cancel_requested = cancel_requested OR b.was <> {RUNNING},
-    blocked = {Blocked.NO}, result = b.result,
+    blocked = {Blocked.NO}, waits = NULL, wake_at = NULL, result = b.result,
     error = CASE WHEN {_CANCEL_WINS} THEN :canceled ELSE b.error END
 FROM {batch("id text, claim int, was text, status text, result text, error text")}
 WHERE t.id = b.id AND t.claims = b.claim AND {STATUS} = b.was AND t.pending_status IS NULL

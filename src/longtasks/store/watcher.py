@@ -8,13 +8,15 @@ from ..plumbing.poller import Poller
 from . import reads
 from .engine.runner import Runner
 
-Step = Callable[[], Awaitable[None]]
+PollStep = Callable[[], Awaitable[None]]
 
 
 class Watcher:
     """`start` is called at the first wait, and keeps a step running whenever tasks change."""
 
-    def __init__(self, runner: Runner, thread: LoopThread, start: Callable[[Step], Poller]) -> None:
+    def __init__(
+        self, runner: Runner, thread: LoopThread, start: Callable[[PollStep], Poller]
+    ) -> None:
         self._runner, self._thread, self._start = runner, thread, start
         self._waiters: dict[tuple[str, str], set[Reply[TaskRow | None]]] = {}
         self._poller: Poller | None = None

@@ -52,6 +52,22 @@ def read(function: Callable[..., Any], task: str) -> tuple[list[inspect.Paramete
     return parameters, None if returns is NoneType else returns
 
 
+def returned_by(function: Callable[..., Any]) -> Any:
+    """The type of its result, or `Any` if it does not say."""
+    if inspect.isfunction(function) and not hasattr(function, "__wrapped__"):
+        plain = function.__annotations__.get("return", Any)
+        if type(plain) is type or plain in (Any, None):  # the usual case, and many times quicker
+            return plain
+    try:
+        signature, written, _ = _unwrapped(function)
+    except (ValueError, TypeError):  # a built-in
+        return Any
+    if inspect.isclass(written) or signature.return_annotation is signature.empty:
+        return Any
+    returns = _resolved(signature.return_annotation, _names_around(written))
+    return Any if returns in (typing.NoReturn, typing.Never) else returns
+
+
 def bare(annotation: Any) -> Any:
     """Without aliases, `Annotated` and `| None`."""
     return _peeled(annotation)[0]

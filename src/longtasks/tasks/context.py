@@ -1,25 +1,29 @@
 """What a task's code sees of its attempt."""
 
-import contextvars
 import logging
-from collections import deque
-from collections.abc import Awaitable, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 from zoneinfo import ZoneInfo
 
-from ..errors import InvalidInput, Stopped, TaskError, show
-from ..model.records import Claim, Report
-from ..model.states import Stop
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypeForm
+
+from ..errors import InvalidInput, TaskCanceled, TaskError, TaskFailed, explain, show
 from ..plumbing import jsontext
-from ..plumbing.bridge import Waits, on_a_loop, run_blocking
-from ..plumbing.durations import Duration, seconds
+from ..plumbing.bridge import on_a_loop, run_blocking
+from ..plumbing.durations import Duration, Time, seconds
 from . import checkpoints, files
+from .attempt_state import AttemptState, current_step
 
 log = logging.getLogger("longtasks")
 
-LOG_LINES, LOG_WIDTH = 200, 500
+P = ParamSpec("P")
+T = TypeVar("T")
+R_co = TypeVar("R_co", covariant=True)
+Later = Coroutine[Any, Any, T]
+_TIME: TypeAdapter[datetime] = TypeAdapter(Time)
 
 
 class Retry(Exception):
@@ -28,162 +32,6 @@ class Retry(Exception):
     def __init__(self, after: Duration = 1) -> None:
         super().__init__(after)
         self.after = seconds(after)
-
-
-Progress = tuple[float, float | None, str | None]  # done, total and message
-
-
-class Said(NamedTuple):
-    """What an attempt's code has said since it was last asked. It may come from a child."""
-
-    progress: Progress | None
-    lines: list[str]
-    logged: int
-    outputs: list[str]
-    checkpoint: str | None
-
-
-class AttemptState:
-    """An attempt behind its `Context`: why it must stop, and what it has said but not yet stored.
-
-    A worker, a child process and a test each supply the four methods at the end.
-    """
-
-    reason: Stop | None = None
-    over = False
-    output_size = 0
-    progress: Progress | None = None
-    checkpoint: str | None = None
-    lines_logged = 0
-    unreported = forgot_await = False
-    _reported: tuple[object, object, int] = (None, None, 0)
-
-    def __init__(self, claim: Claim, chunks: files.ChunkStore, max_result_size: int) -> None:
-        self.claim, self.chunks, self.max_result_size = claim, chunks, max_result_size
-        self._outputs_numbered = claim.outputs
-        self.outputs: deque[str] = deque()
-        self.waits: Waits = set()
-
-    @cached_property
-    def lines(self) -> deque[str]:
-        return deque(maxlen=LOG_LINES)
-
-    @cached_property
-    def earlier_children(self) -> dict[str, Any]:
-        """By type, the children of earlier attempts that this one has yet to start again."""
-        return {}
-
-    def knows(self, value: object) -> bool:
-        """Whether a generated id or time tells this attempt's children apart.
-
-        One from the task's own arguments is the same in every attempt. After a checkpoint, a child
-        that only looks like an earlier one is the next piece of work.
-        """
-        return bool(self.claim.saved) or jsontext.digest(value) in self._given
-
-    @cached_property
-    def _given(self) -> set[str]:
-        values = [jsontext.parse(jsontext.shown(self.claim.args))]
-        for value in values:
-            values += (
-                value.values()
-                if isinstance(value, dict)
-                else value
-                if isinstance(value, list)
-                else ()
-            )
-        return {jsontext.digest(value) for value in values if not isinstance(value, (dict, list))}
-
-    def check(self) -> None:
-        if self.reason:
-            raise Stopped(self.reason.value)
-
-    def spend(self, what: str, text: str) -> None:
-        """Output and the result share `max_result_size`."""
-        total = self.output_size + jsontext.size(text)
-        jsontext.check_size(what, total, self.max_result_size, "max_result_size")
-        self.output_size = total
-
-    def changed(self) -> None:
-        if not self.unreported:
-            self.unreported = True
-            self.nudge()
-
-    def absorb(self, exported: list[Any]) -> None:
-        """Takes in what the `export` of a child process's state gave."""
-        said = Said(*exported)
-        self.outputs.extend(said.outputs)
-        self.progress = said.progress or self.progress
-        self.checkpoint = said.checkpoint or self.checkpoint
-        if said.lines:
-            self.lines, self.lines_logged = deque(said.lines), said.logged
-        self.changed()
-
-    def export(self) -> Said:
-        """The task's code may be running meanwhile."""
-        self.unreported = False
-        # The checkpoint first: all output that came before it is then in the same report.
-        state, progress, logged = self.checkpoint, self.progress, self.lines_logged
-        old_state, old_progress, old_logged = self._reported
-        self._reported = state, progress, logged
-        return Said(
-            _plain(*progress) if progress and progress is not old_progress else None,
-            list(self.lines) if logged != old_logged else [],
-            logged,
-            [self.outputs.popleft() for _ in range(len(self.outputs))],
-            state if state is not old_state else None,
-        )
-
-    def take_report(self) -> Report:
-        progress, lines, logged, outputs, state = self.export()
-        dropped = [f"… {logged - LOG_LINES:,} earlier lines"] if logged > LOG_LINES else []
-        self._outputs_numbered += len(outputs)
-        return Report(
-            self.claim.id,
-            self.claim.number,
-            progress and _progress_text(*progress),
-            jsontext.dump(dropped + lines) if lines else None,
-            outputs,
-            self._outputs_numbered,
-            state,
-        )
-
-    def nudge(self) -> None:
-        """There is something to report. Must not block."""
-
-    async def flush(self) -> None:
-        """Returns once all that was said so far is stored."""
-
-    def suspend(self, task_id: str, name: str) -> None:
-        """The code begins to wait for another task."""
-
-    async def resume(self, task_id: str, name: str, at_once: bool) -> None:
-        """It has stopped waiting, and wants its slot back."""
-
-
-def _plain(done: float, total: float | None, message: str | None) -> Progress:
-    def number(value: float) -> float:  # it may be NumPy's, a Decimal or the like
-        return int(value) if value == int(value) else float(value)
-
-    return (
-        number(done),
-        None if total is None else number(total),
-        message and jsontext.clean(message, 1000),
-    )
-
-
-def _progress_text(done: float, total: float | None, message: str | None) -> str:
-    percent = None if total is None else round(100 * min(done / total, 1), 1) if total else 100.0
-    return jsontext.dump({"done": done, "total": total, "percent": percent, "message": message})
-
-
-current: contextvars.ContextVar[AttemptState] = contextvars.ContextVar("longtasks.attempt")
-
-
-def running_attempt() -> AttemptState | None:
-    """The attempt whose code is calling, if any."""
-    state = current.get(None)
-    return None if state is None or state.over else state
 
 
 class _Checkpoint:
@@ -208,6 +56,23 @@ class _Checkpoint:
             )
 
 
+class Followed(Protocol[R_co]):
+    """A `Handle`."""
+
+    def result_sync(self) -> R_co: ...
+
+
+class Startable(Protocol[P, R_co]):
+    """A task type, with or without options."""
+
+    def enqueue_sync(self, /, *args: P.args, **kwargs: P.kwargs) -> Followed[R_co]: ...
+
+
+def _awaitable_on_a_loop(call: Later[T]) -> Later[T]:
+    """In a `def` there is nothing to await with, so the call blocks and gives its value."""
+    return call if on_a_loop() else cast(Later[T], run_blocking(call))
+
+
 class Context:
     """A task's optional first parameter. It is the same in all three executors."""
 
@@ -219,7 +84,8 @@ class Context:
 
     @cached_property
     def saved(self) -> Any:
-        """The last checkpoint of an earlier attempt, or None."""
+        """The last checkpoint of an earlier attempt, or from before a wait; or None."""
+        self._state.has_read_saved = True
         return checkpoints.decode(self._state.claim.saved)
 
     @property
@@ -229,6 +95,11 @@ class Context:
             return None
         moment, zone = self._state.claim.scheduled_for.split()
         return datetime.fromisoformat(moment).astimezone(ZoneInfo(zone))
+
+    @property
+    def stopping(self) -> str | None:
+        """Why the attempt must end: canceled, timeout, shutdown, lost or waiting."""
+        return self._state.reason and self._state.reason.value
 
     def check(self) -> None:
         """Raises `Stopped` once the attempt must end."""
@@ -247,32 +118,37 @@ class Context:
                 f"Progress {show(done)} of {show(total)}: use numbers from 0 up, and pass "
                 "text as message=."
             )
-        state.progress = done, total, message if message is None else str(message)
-        state.changed()
+        if not state.is_muted:
+            state.progress = done, total, message if message is None else str(message)
+            state.changed()
 
     def log(self, message: object) -> None:
         """Adds a line to the attempt's log, which keeps the last 200."""
-        self._state.lines.append(jsontext.clean(str(message), LOG_WIDTH))
-        self._state.lines_logged += 1
-        self._state.changed()
+        if not self._state.is_muted:
+            self._state.log_line(str(message))
 
     def emit(self, value: Any) -> None:
         """Sends a piece of output to the client, in order and before the result."""
         self._state.check()
+        if self._state.is_muted:
+            return
         try:
             text = jsontext.encode(value)
             self._state.spend("The task's output", text)
         except InvalidInput as error:
             raise TaskError(str(error), code="invalid_result") from None
         self._state.outputs.append(text)
+        self._state.has_spoken = True
         self._state.changed()
 
     def checkpoint(self, state: Any) -> Awaitable[None]:
         """Stores JSON for the next attempt: on return in a `def`, when awaited otherwise."""
         text, limit = checkpoints.encode(state), self._state.max_result_size
         jsontext.check_size("The checkpoint", jsontext.size(text), limit, "max_result_size")
-        self._state.checkpoint = text
-        self._state.changed()
+        self._state.checkpoints_outside_steps += not current_step.get(None)
+        if not self._state.is_muted:  # or a replay would take it back to an earlier one
+            self._state.checkpoint = text
+            self._state.changed()
         if on_a_loop():
             return _Checkpoint(self._state)
         run_blocking(self._state.flush())
@@ -282,3 +158,111 @@ class Context:
     def file(self, name: str, *, media_type: str | None = None) -> files.File:
         """A new, empty file of this task. Write it with `open`, then return it."""
         return files.create(self._state.chunks, self.id, name, media_type)
+
+    # Steps and waits. Each is awaited in an `async def`, and blocks in a `def`. The `_sync` forms
+    # do the same as the latter, and have its types.
+
+    @overload
+    def step(
+        self, name: str, function: Startable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Later[T]: ...
+    @overload
+    def step(
+        self, name: str, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Later[T]: ...
+    @overload
+    def step(
+        self, name: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Later[T]: ...
+    def step(self, name: str, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs a function, or a task type as a child, once. Later runs get its stored result."""
+        return _awaitable_on_a_loop(self._state.steps().step(name, function, args, kwargs, self))
+
+    def sleep(
+        self, name: str, duration: Duration | None = None, *, until: datetime | str | None = None
+    ) -> Later[None]:
+        """Waits, holding nothing. The deadline is fixed when the call is first reached."""
+        if (duration is None) == (until is None):
+            raise InvalidInput(f"Sleep {show(name)} needs a duration or `until`. Give one of them.")
+        try:
+            moment = None if until is None else _TIME.validate_python(until).timestamp()
+        except ValidationError as error:
+            raise InvalidInput(f"Sleep {show(name)}: until: {explain(error.errors())}") from None
+        return _awaitable_on_a_loop(self._state.steps().sleep(name, seconds(duration or 0), moment))
+
+    def receive(self, name: str, type: TypeForm[T], timeout: Duration | None = None) -> Later[T]:
+        """Waits for the next signal of this name, which only Python code and admins can send."""
+        return self._receive(name, type, timeout, None)
+
+    def ask(
+        self, name: str, type: TypeForm[T], prompt: str = "", timeout: Duration | None = None
+    ) -> Later[T]:
+        """Like `receive`, but the task's own client is shown the question and may answer it."""
+        return self._receive(name, type, timeout, jsontext.clean(str(prompt or name), 4000))
+
+    def _receive(
+        self, name: str, type: object, timeout: Duration | None, prompt: str | None
+    ) -> Later[Any]:
+        limit = None if timeout is None else seconds(timeout)
+        return _awaitable_on_a_loop(self._state.steps().receive(name, type, limit, prompt))
+
+    @overload
+    def wait(
+        self, handles: Iterable[Followed[T]], return_exceptions: Literal[False] = False
+    ) -> Later[list[T]]: ...
+    @overload
+    def wait(
+        self, handles: Iterable[Followed[T]], return_exceptions: bool
+    ) -> Later[list[T | TaskFailed | TaskCanceled]]: ...
+    def wait(self, handles: Iterable[object], return_exceptions: bool = False) -> Any:
+        """The tasks' results, in order, once all have ended. It holds nothing meanwhile."""
+        return _awaitable_on_a_loop(self._state.steps().wait(list(handles), return_exceptions))
+
+    @overload
+    def step_sync(
+        self, name: str, function: Startable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+    @overload
+    def step_sync(
+        self, name: str, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+    @overload
+    def step_sync(
+        self, name: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+    def step_sync(self, name: str, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return _blocked(self.step(name, function, *args, **kwargs))
+
+    def sleep_sync(
+        self, name: str, duration: Duration | None = None, *, until: datetime | str | None = None
+    ) -> None:
+        _blocked(self.sleep(name, duration, until=until))
+
+    def receive_sync(self, name: str, type: TypeForm[T], timeout: Duration | None = None) -> T:
+        return _blocked(self.receive(name, type, timeout))
+
+    def ask_sync(
+        self, name: str, type: TypeForm[T], prompt: str = "", timeout: Duration | None = None
+    ) -> T:
+        return _blocked(self.ask(name, type, prompt, timeout))
+
+    @overload
+    def wait_sync(
+        self, handles: Iterable[Followed[T]], return_exceptions: Literal[False] = False
+    ) -> list[T]: ...
+    @overload
+    def wait_sync(
+        self, handles: Iterable[Followed[T]], return_exceptions: bool
+    ) -> list[T | TaskFailed | TaskCanceled]: ...
+    def wait_sync(self, handles: Iterable[Followed[Any]], return_exceptions: bool = False) -> Any:
+        return _blocked(self.wait(handles, return_exceptions))
+
+
+def _blocked(call: Later[T]) -> T:
+    if on_a_loop():
+        call.close()
+        raise TaskError(
+            "A _sync call would block the event loop. Await the plain form instead.",
+            code="invalid_step",
+        )
+    return cast(T, call)

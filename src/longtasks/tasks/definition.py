@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict, TypeVar
 
 from fastapi import params
@@ -13,10 +13,13 @@ from ..errors import ConfigError, InvalidInput, explain, show, suggest
 from ..model.endings import Policy
 from ..model.limits import Limit, Rate
 from ..model.names import Name, Priority, Retries
+from ..model.states import Status
+from ..model.views import Task
 from ..plumbing import callables
 from ..plumbing.durations import Duration, PositiveSeconds, Seconds
 from ..plumbing.jsontext import digest
 from ..plumbing.origins import Origin, locate
+from .annotations import bare
 from .signature import Signature
 
 M = TypeVar("M", bound=BaseModel)
@@ -46,12 +49,32 @@ class TypeKeywords(TypedDict, total=False):
     limit: int | Limit | None
     rate: str | Rate | None
     retention: Duration | None
+    retry_on: type[Exception] | Sequence[type[Exception]] | None
+    on_failure: object
+    on_cancel: object
 
 
 def _exposure(value: object) -> object:
     if not isinstance(value, (bool, params.Depends)):
         raise InvalidInput(f"{show(value)} is not True, False or Depends(check).")
     return value
+
+
+def _exception_classes(value: object) -> object:
+    classes = tuple(value) if isinstance(value, (list, tuple, set)) else (value,)
+    if not classes or not all(isinstance(c, type) and issubclass(c, Exception) for c in classes):
+        raise InvalidInput(f"{show(value)} is not exception classes. Write it like (OSError,).")
+    return classes
+
+
+def _follow_up(value: object) -> object:
+    definition = getattr(value, "_definition", None)
+    if not (isinstance(value, callables.StandIn) and isinstance(definition, Definition)):
+        raise InvalidInput(f"{show(value)} is not a task type. Declare it with @tasks.task first.")
+    kinds = [bare(p.annotation) for p in definition.signature.parameters.values()]
+    if len(kinds) != 1 or not (kinds[0] is Any or Task in getattr(kinds[0], "__mro__", ())):
+        raise InvalidInput(f"{definition.name} must take one argument, `task: Task`. Change it.")
+    return definition
 
 
 class TypeOptions(BaseModel):
@@ -71,6 +94,9 @@ class TypeOptions(BaseModel):
     limit: Annotated[Any, PlainValidator(lambda v: v if isinstance(v, Limit) else Limit(v))] = None
     rate: Annotated[Any, PlainValidator(lambda v: v if isinstance(v, Rate) else Rate(v))] = None
     retention: Seconds | None = None
+    retry_on: Annotated[Any, PlainValidator(_exception_classes)] = None
+    on_failure: Annotated[Any, PlainValidator(_follow_up)] = None
+    on_cancel: Annotated[Any, PlainValidator(_follow_up)] = None
 
 
 class Definition:
@@ -92,10 +118,12 @@ class Definition:
         self.name = self.options.name
         self.label = f"Task {self.name}"
         self.signature = Signature(function, self.name)
-        self.in_process = self.options.executor == "process"
+        self.in_child = self.options.executor == "process"
         self._policy = Policy(*(getattr(self.options, name) for name in Policy._fields))
+        ways = {Status.FAILED: self.options.on_failure, Status.CANCELED: self.options.on_cancel}
+        self.follow_ups: dict[Status, Definition] = {s: way for s, way in ways.items() if way}
         self.origin = Origin.here()
-        self.location = locate(function, self.origin) if self.in_process else None
+        self.location = locate(function, self.origin) if self.in_child else None
         # One that is not shared goes by its type's name, marked so that it meets no shared one.
         limit, rate = self.options.limit, self.options.rate
         self.limit: Limit | None = limit and dataclasses.replace(
@@ -107,7 +135,7 @@ class Definition:
         self._check()
 
     def _check(self) -> None:
-        if self.in_process and not self.location:
+        if self.in_child and not self.location:
             raise ConfigError(
                 f"Task {self.name}: a child process must import it, so define it at the top "
                 'level of a module, outside `if __name__ == "__main__":`. For a partial, a method '

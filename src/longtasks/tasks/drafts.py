@@ -1,5 +1,6 @@
 """From a caller's arguments and options to the task that is stored."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, Self, TypedDict
@@ -14,7 +15,8 @@ from ..plumbing.durations import Duration, PositiveSeconds, Seconds, Time
 from ..settings import Settings
 from . import identity, tracing, webhooks
 from .access import Caller
-from .context import Context, running_attempt
+from .attempt_state import current_step, running_attempt
+from .context import Context
 from .definition import Definition
 
 Arguments = Mapping[str, Any] | bytes  # Python values, or JSON text
@@ -100,6 +102,7 @@ class Drafter:
             )
         if base is None:
             base = webhooks.inherited(state or running_attempt()) or current_base()
+        self._base = base
         self._webhook = options.webhook and webhooks.target(
             options.webhook, base, settings, from_client=bool(caller)
         )
@@ -151,7 +154,23 @@ class Drafter:
             self._overrides,
             self._trace,
             self._webhook,
+            follow_ups=self._follow_ups() if self._definition.follow_ups else None,
         )
+
+    def _follow_ups(self) -> str:
+        templates, options = {}, Options(owner=self._owner)
+        for status, definition in self._definition.follow_ups.items():
+            task = Drafter(definition, options, self._settings, base=self._base).plain(
+                "", 0, "", {}
+            )
+            (parameter,) = definition.signature.parameters
+            fields = {
+                name: value
+                for name, value in dataclasses.asdict(task).items()
+                if value not in (None, (), "")
+            }
+            templates[status.value] = fields | {"parameter": parameter}
+        return jsontext.dump(templates)
 
     def _identify(
         self, task: NewTask, given: Arguments, values: dict[str, Any], uploads: Mapping[str, str]
@@ -165,6 +184,9 @@ class Drafter:
             task.fingerprint = identity.of_start(signature, values, given, uploads, known)
         if self.parent:
             task.parent, task.parent_claim = self.parent.claim.id, self.parent.claim.number
+            if not options.key and (step := current_step.get(None)):
+                # A replay skips the step, so its children must never pass for later ones.
+                task.key = step.key_for_child(task.parent, task.name, task.owner, task.fingerprint)
         if options.key:
             # Anonymous callers have keys of their own, so that they cannot guess the host's.
             scope = task.name, task.owner, self._anonymous

@@ -9,14 +9,15 @@ from typing import Any, Generic, ParamSpec, TypeVar, Unpack
 from ..errors import ConfigError, InvalidInput, TaskCanceled, TaskFailed
 from ..model.records import TaskRow
 from ..model.states import Status
+from ..model.steps import Step
 from ..model.views import Task, as_task
 from ..plumbing.bridge import run_blocking
 from ..plumbing.callables import StandIn
 from ..plumbing.durations import Duration, seconds
 from ..plumbing.jsontext import shown
 from ..store import links
-from . import operations, starting
-from .context import AttemptState, running_attempt
+from . import operations, signals, starting
+from .attempt_state import AttemptState, running_attempt
 from .definition import Definition, parse
 from .drafts import NO_OPTIONS, OptionKeywords, Options
 from .service import Service
@@ -24,6 +25,18 @@ from .service import Service
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def result_of(service: Service, row: TaskRow) -> Any:
+    """Of a finished task. Raises `TaskFailed` or `TaskCanceled` if it has none."""
+    if row.status == Status.CANCELED:
+        raise TaskCanceled(row.id)
+    if row.status == Status.FAILED:
+        raise TaskFailed(row.id, **json.loads(row.error or ""))
+    assert row.result
+    if definition := service.types.get(row.name):
+        return definition.signature.result.decode(row.result, service.chunks)
+    return json.loads(shown(row.result))
 
 
 class Handle(Generic[R]):
@@ -58,16 +71,24 @@ class Handle(Generic[R]):
         )
         if not row.finished:
             row = await self._wait(row, limit, caller)
-        if row.status == Status.CANCELED:
-            raise TaskCanceled(self.id)
-        if row.status == Status.FAILED:
-            if caller:
-                await self._service.write_merged(links.mark_seen, (caller.claim.id, self.id))
-            raise TaskFailed(self.id, **json.loads(row.error or ""))
-        assert row.result
-        if definition := self._service.types.get(row.name):
-            return definition.signature.decode_result(row.result, self._service.chunks)  # type: ignore[no-any-return]
-        return json.loads(shown(row.result))  # type: ignore[no-any-return]
+        if caller and row.status == Status.FAILED:
+            await self._service.write(links.mark_seen, caller.claim, [self.id])
+        return result_of(self._service, row)  # type: ignore[no-any-return]
+
+    async def send(
+        self, name: str, value: object = None, key: str | None = None, session: object = None
+    ) -> None:
+        """Stores a signal for `ctx.receive` or `ctx.ask`. A repeated key sends nothing."""
+        await signals.send(
+            self._service, self.id, name, signals.encode(value), key, session=session
+        )
+
+    async def steps(self) -> list[Step]:
+        return await operations.steps_of(self._service, self.id)
+
+    async def retry(self, from_step: str | None = None) -> Task:
+        """Runs a failed or canceled task again. Steps before `from_step`, or all, stay done."""
+        return as_task(await operations.retry(self._service, self.id, from_step))
 
     async def _wait(
         self, row: TaskRow, limit: float | None, caller: AttemptState | None
@@ -96,6 +117,17 @@ class Handle(Generic[R]):
 
     def get_sync(self) -> Task:
         return run_blocking(self.get())
+
+    def send_sync(
+        self, name: str, value: object = None, key: str | None = None, session: object = None
+    ) -> None:
+        run_blocking(self.send(name, value, key, session))
+
+    def steps_sync(self) -> list[Step]:
+        return run_blocking(self.steps())
+
+    def retry_sync(self, from_step: str | None = None) -> Task:
+        return run_blocking(self.retry(from_step))
 
     def cancel_sync(self) -> Task:
         return run_blocking(self.cancel())

@@ -3,14 +3,15 @@
 import json
 from collections.abc import Awaitable, Callable, Iterable
 
-from ..errors import Conflict, InvalidInput, no_such_task, show
+from ..errors import Conflict, InvalidInput, no_such_task, show, suggest
 from ..model.names import is_id
 from ..model.records import TaskFilter, TaskRow
 from ..model.states import RETRYABLE, UNFINISHED, Status
+from ..model.steps import Step
 from ..model.views import AttemptView
 from ..plumbing import jsontext
 from ..plumbing.bridge import Waits
-from ..store import attempts, control, reads
+from ..store import attempts, control, reads, steps
 from ..store.engine.turn import Turn
 from .service import Service
 
@@ -32,7 +33,7 @@ async def get(
     service: Service, task_id: str, *, whole: bool = False, even_if_expired: bool = False
 ) -> TaskRow:
     """With `whole`, it has the arguments."""
-    read = reads.get_whole if whole else reads.get_even_if_expired if even_if_expired else reads.get
+    read = reads.get_even_if_expired if even_if_expired else reads.get_whole if whole else reads.get
     if is_id(task_id) and (row := await service.read_merged(read, task_id)):
         return _masked(service, row) if row.job and row.args else row
     raise no_such_task(task_id)
@@ -74,10 +75,20 @@ async def cancel(service: Service, row: TaskRow) -> TaskRow:
     return (await service.write(control.cancel_one, row.id))._replace(args=row.args)
 
 
-async def retry(service: Service, task_id: str) -> TaskRow:
+async def retry(service: Service, task_id: str, from_step: str | None = None) -> TaskRow:
     row = await get(service, task_id)
-    if await service.write(control.retry, [task_id]):
+    if from_step is None or row.status not in RETRYABLE:
+        retried = await service.write(control.retry, [task_id])
+    else:
+        firsts = {s.name: s.number for s in reversed(await service.read(steps.of_task, task_id))}
+        if from_step not in firsts:
+            raise InvalidInput(
+                f"from_step: the task has no step {show(from_step)}. {suggest(from_step, firsts)}"
+            )
+        retried = await service.write(control.retry_from, task_id, firsts[from_step])
+    if retried:
         return await get(service, task_id, whole=True)
+    row = await get(service, task_id)  # someone else may have retried it meanwhile
     if row.status in RETRYABLE:
         raise Conflict(
             f"Task {task_id} is unique, and one with the same arguments is unfinished. Follow that."
@@ -129,3 +140,10 @@ async def history(service: Service, task_id: str) -> list[AttemptView]:
         }
         views.append(AttemptView(**row._asdict() | read))
     return views
+
+
+async def steps_of(service: Service, task_id: str) -> list[Step]:
+    """In the order in which they were first reached."""
+    finished = (await get(service, task_id)).finished
+    rows = await service.read(steps.of_task, task_id)
+    return [Step.of(row, task_finished=finished) for row in rows]

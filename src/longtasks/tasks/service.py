@@ -16,9 +16,10 @@ from ..settings import Settings
 from ..store.engine.database import Closed, may_be_the_callers
 from ..store.engine.runner import Operation, Pending, Runner
 from ..store.files import StoredChunks
+from ..store.session import SessionRunner
 from ..store.store import Store
 from . import webhooks
-from .context import running_attempt
+from .attempt_state import running_attempt
 from .definition import Definition
 
 T = TypeVar("T")
@@ -124,6 +125,16 @@ class Service(Runner):
         return self.patiently(
             lambda store: store.run(operation, item, writes=writes, merged=merged)
         )
+
+    async def runner_for(self, session: object) -> Runner:
+        """The caller's own session if there is one, and else this service. Either is open."""
+        if session is not None:
+            runner = SessionRunner(self.store, session, self.settings)
+            await runner.open()
+            return runner
+        if not self.store.opened:
+            await self.patiently(Store.open)
+        return self
 
     @property
     def chunks(self) -> StoredChunks:

@@ -58,7 +58,7 @@ class Signature:
         try:
             self.codec = codec = Codec(self._arguments_type(), round_trip=True)
             self._documented = Codec(self.documented()) if self.files else codec
-            self._result = Codec(self.returns)
+            self.result = Codec(self.returns)
             nests_a_file = self._documented.has(lambda node: node.get("cls") is File)
         except PydanticUndefinedAnnotation as error:
             raise ConfigError(
@@ -208,20 +208,18 @@ class Signature:
         reasons = explain(errors, self.parameters)
         return InvalidInput(f"Bad arguments for {self.name}. {reasons}")
 
-    def encode_result(self, value: Any) -> str:
-        try:
-            checked = self._result.checker.validate_python(value, from_attributes=True)
-        except ValidationError as error:
-            # The value itself stays out of the message, which a client sees.
-            first = error.errors()[0]
-            where = ".".join(show(part).strip("'") for part in first["loc"]) or "the result"
-            raise InvalidInput(
-                f"The result does not fit its type: {where}: {first['msg'].rstrip('.')}."
-            ) from error
-        return self._result.encode(checked)
 
-    def decode_result(self, text: str, chunks: object) -> Any:
-        return self._result.decode(text, chunks)
+def encode_result(codec: Codec, value: object) -> str:
+    try:
+        checked = codec.checker.validate_python(value, from_attributes=True)
+    except ValidationError as error:
+        # The value itself stays out of the message, which a client sees.
+        first = error.errors()[0]
+        where = ".".join(show(part).strip("'") for part in first["loc"]) or "the result"
+        raise InvalidInput(
+            f"The result does not fit its type: {where}: {first['msg'].rstrip('.')}."
+        ) from error
+    return codec.encode(checked)
 
 
 def _is_context(parameter: inspect.Parameter) -> bool:

@@ -8,13 +8,11 @@ from ..model.names import new_id
 from ..model.records import NewTask
 from ..store import enqueue, keys, links
 from ..store import files as stored_files
-from ..store.engine.runner import Runner
 from ..store.files import StoredChunks
 from ..store.session import SessionRunner
-from ..store.store import Store
 from . import files, repeats
 from .access import Caller
-from .context import AttemptState
+from .attempt_state import AttemptState
 from .definition import Definition
 from .drafts import Arguments, Drafter, Options
 from .identity import files_in
@@ -41,12 +39,7 @@ async def start(
     settings, signature = service.settings, definition.signature
     drafter = Drafter(definition, options, settings, caller, base, service.base)
     checked = [(given, signature.validate(given)) for given in arguments]
-    runner: Runner = service
-    if options.session is not None:
-        runner = SessionRunner(service.store, options.session, settings)
-        await runner.open()
-    elif not service.store.opened:
-        await service.patiently(Store.open)
+    runner = await service.runner_for(options.session)
     chunks, uploaded = StoredChunks(runner, settings.max_file_size), []
     try:
         drafts = []
@@ -110,7 +103,7 @@ async def _earlier_children(
     service: Service,
 ) -> dict[str, Started]:
     """For each draft that repeats a child of the parent's earlier attempts: that child."""
-    if not parent or parent.claim.attempt == 1:
+    if not parent or not parent.claim.has_run:
         return {}
     known, name = parent.earlier_children, definition.name
     if name not in known:

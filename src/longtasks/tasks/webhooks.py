@@ -10,7 +10,8 @@ from ..errors import ConfigError, InvalidInput, TaskError, show
 from ..model.names import WEBHOOK, origin_of
 from ..plumbing.jsontext import dump
 from ..settings import Settings
-from .context import AttemptState, Context
+from .attempt_state import AttemptState
+from .context import Context
 from .definition import Definition
 
 

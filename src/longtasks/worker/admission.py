@@ -16,7 +16,7 @@ from ..tasks.definition import Definition
 
 
 def needs_admission(definition: Definition) -> bool:
-    return bool(definition.limit or definition.rate or definition.in_process)
+    return bool(definition.limit or definition.rate or definition.in_child)
 
 
 class Admission:
@@ -45,10 +45,10 @@ class Admission:
             for type in wanted
             if type.name not in self.full
             and type.name not in self.closed_until
-            and (free_processes > 0 or not self._types[type.name].in_process)
+            and (free_processes > 0 or not self._types[type.name].in_child)
         ]
         shared = [w for w in wanted if self._types[w.name].limit or self._types[w.name].rate]
-        local = [w for w in wanted if self._types[w.name].in_process and w not in shared]
+        local = [w for w in wanted if self._types[w.name].in_child and w not in shared]
         if shared and not any_crashed:  # most turns end here, without the lock
             waiting = await limits.ready_types(turn, shared)
             shared = [w for w in shared if w.name in waiting]
@@ -74,7 +74,7 @@ class Admission:
             # One that has crashed twice shares a worker with no other that has crashed.
             if task.crashes and worst and max(task.crashes, worst) >= 2:
                 continue
-            if definition.in_process and free_processes <= 0:
+            if definition.in_child and free_processes <= 0:
                 continue
             if limit and running[place] >= limit.count:
                 if limit.per:
@@ -93,7 +93,7 @@ class Admission:
                 starts[rate.name] += 1
             admitted.append(task.id)
             running[place] += 1
-            free_processes -= definition.in_process
+            free_processes -= definition.in_child
             worst = max(worst, task.crashes)
         for name, keys in full_keys.items():
             self.has_blocked |= await transitions.block_by_limit(turn, name, list(keys), admitted)

@@ -24,9 +24,8 @@ from ..plumbing.bridge import Reply
 from ..store import abandoned, attempts
 from ..store.store import Store
 from ..tasks import tracing
-from ..tasks.context import current
+from ..tasks.attempt_state import current
 from ..tasks.service import Service
-from .executors import calls
 from .executors.interface import Execution, Executor
 from .host import Host
 from .reporter import Reporter
@@ -62,12 +61,10 @@ class Attempt(Execution):
     _ended = _unstorable = False
 
     def __init__(self, worker: Owner, claim: Claim) -> None:
-        service = worker.service
-        super().__init__(claim, service.chunks, service.settings.max_result_size)
+        super().__init__(claim, worker.service, worker.service.types[claim.name])
         self._worker, self._thread = worker, worker.store.thread
-        self.definition = service.types[claim.name]
         self._policy = self.definition.policy_with(claim.overrides)
-        self.slot = Slot(claim.name, self.definition.in_process)
+        self.slot = Slot(claim.name, self.definition.in_child)
 
     # It starts
 
@@ -78,18 +75,20 @@ class Attempt(Execution):
         variables.run(current.set, self)
         if worker.tracer:
             self._span = tracing.start_span(worker.tracer, self.claim, variables)
-        if worker.service.hooks["started"]:
+        if worker.service.hooks["started"] and not self.claim.woken:
             worker.host.spawn(self._after_hooks, variables)
         else:
-            worker.executors[self.definition.options.executor].start(self, variables)
+            self._execute(variables)
 
     async def _after_hooks(self) -> None:
         try:
             await self._worker.host.task_started(self.claim.id)
         except BaseException as error:
             return self.exited(error)
-        executor = self._worker.executors[self.definition.options.executor]
-        executor.start(self, contextvars.copy_context())
+        self._execute(contextvars.copy_context())
+
+    def _execute(self, variables: contextvars.Context) -> None:
+        self._worker.executors[self.definition.options.executor].start(self, variables)
 
     def code_begins(self) -> None:
         if self._policy.timeout:
@@ -136,7 +135,8 @@ class Attempt(Execution):
 
     @property
     def stoppable(self) -> bool:
-        return not (self.reason or self._ended)
+        """Also while it is being unloaded, since its code may ignore that."""
+        return self.reason in (None, Stop.WAITING) and not self._ended
 
     def stop(self, reason: Stop) -> None:
         """The one way to end an attempt early."""
@@ -170,8 +170,8 @@ class Attempt(Execution):
         # A forced exit cancels every coroutine on the loop, before we have told any to stop.
         if isinstance(how, asyncio.CancelledError) and not self._worker.claiming:
             self.reason = self.reason or Stop.SHUTDOWN
-        self.over, self.interrupt = True, None
-        self._thread.post(self._code_ended, calls.exit_of(how))
+        self.over, self.interrupt, self.task = True, None, None
+        self._thread.post(self._code_ended, self.exit_of(how))
 
     def _code_ended(self, exit: Exit) -> None:
         if self._abandoned:
@@ -215,12 +215,13 @@ class Attempt(Execution):
 
     def _log_failure(self, exit: Exit, ending: Ending) -> None:
         error = json.loads(ending.error or "")
+        unexpected = exit.kind == ExitKind.RAISED or error["code"] == "exception"
         log.log(
-            logging.INFO if exit.kind == ExitKind.GAVE_UP else logging.WARNING,
+            logging.INFO if exit.kind == ExitKind.GAVE_UP and not unexpected else logging.WARNING,
             "Task %s %s failed in attempt %d%s: %s",
             *(self.claim.name, self.claim.id, self.claim.attempt),
             " and will be retried" if ending.again_at else "",
-            printable(error["detail"] if exit.kind == ExitKind.RAISED else error["message"]),
+            printable(error["detail"] if unexpected else error["message"]),
             extra={"task_id": self.claim.id},
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ..plumbing.bridge import Reply, settle
 from ..store import attempts
 from ..store.store import Store
-from ..tasks.context import AttemptState
+from ..tasks.attempt_state import AttemptState
 
 REPORT_EVERY = 0.05
 

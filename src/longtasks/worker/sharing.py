@@ -40,7 +40,7 @@ class Sharing:
         self._watchdog = Watchdog(host)
         self._watching: asyncio.Task[None] | None = None
         self._intervals = gil.DEFAULT, gil.DEFAULT
-        self._began = False  # whether any attempt has since the last tick
+        self._began = False  # whether an attempt has started since the last tick
 
     def begin(self) -> None:
         """Called before an attempt's code starts, since afterwards we might not get to run."""
@@ -87,7 +87,10 @@ class Sharing:
         self._follow_demand()
 
     def _follow_demand(self) -> None:
-        gil.wish(self, self._intervals[self._store.in_demand])
+        intervals = None
+        while intervals is not self._intervals:  # another thread may change them meanwhile
+            intervals = self._intervals
+            gil.wish(self, intervals[self._store.in_demand])
 
     def _watch_loop(self, watching: object, flow: _Flow, busy: bool = False) -> None:
         """Runs on the application's loop, and makes it stand aside while it is busy.

@@ -12,7 +12,7 @@ class Slot:
     """An attempt's place. It is given up while the attempt waits for other tasks."""
 
     name: str
-    in_process: bool
+    in_child: bool
     taken: bool = True
 
 
@@ -25,7 +25,7 @@ class Slots:
         self._resuming: deque[tuple[Slot, Reply[None]]] = deque()
 
     def reserve(self, count: int) -> None:
-        """For a claim that is under way, or a parent that resumes meanwhile would take one too."""
+        """Holds slots during a claim, so that a parent that resumes meanwhile cannot take them."""
         self.reserved, self.free = count, self.free - count
 
     def unreserve(self) -> None:
@@ -35,18 +35,18 @@ class Slots:
     def take(self, slot: Slot) -> None:
         slot.taken = True
         self.free -= 1
-        self.free_processes -= slot.in_process
+        self.free_processes -= slot.in_child
 
     def release(self, slot: Slot) -> None:
         if slot.taken:
             slot.taken = False
             self.free += 1
-            self.free_processes += slot.in_process
+            self.free_processes += slot.in_child
             self.serve()
 
     def end(self, slot: Slot) -> None:
-        if not slot.taken:
-            self.waiting.pop(slot, None)
+        self.waiting.pop(slot, None)
+        if self._resuming:  # even if it has its slot, since a wait that timed out takes one at once
             self._resuming = deque(entry for entry in self._resuming if entry[0] is not slot)
         self.release(slot)
 
@@ -77,7 +77,7 @@ class Slots:
             slot, reply = self._resuming.popleft()
             if slot.taken or slot in self.waiting:  # another of its coroutines has moved on
                 reply.give(None)
-            elif self.free > 0 and (self.free_processes > 0 or not slot.in_process):
+            elif self.free > 0 and (self.free_processes > 0 or not slot.in_child):
                 self.take(slot)
                 reply.give(None)
             else:
@@ -88,10 +88,10 @@ class Slots:
 
         A type that someone waits for is never among them, so this cannot deadlock.
         """
-        counts = Counter((slot.name, slot.in_process) for slot in self.waiting)
+        counts = Counter((slot.name, slot.in_child) for slot in self.waiting)
         full = {
             name
-            for (name, in_process), count in counts.items()
-            if count >= 4 * (self._processes if in_process else self._concurrency)
+            for (name, in_child), count in counts.items()
+            if count >= 4 * (self._processes if in_child else self._concurrency)
         }
         return full and full - {name for awaited in self.waiting.values() for _, name in awaited}

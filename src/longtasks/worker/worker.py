@@ -143,7 +143,7 @@ class Worker:
         plain = [type for type in wanted if not needs_admission(types[type.name])]
         admitted, claimed = [], []
         if len(plain) < len(wanted) or admission.any_crashed:
-            # Not one that only waits, perhaps for the very child that it would keep out.
+            # Not those that wait for a child: their crashes could keep that child from starting.
             crashes = (a.claim.crashes for a in self.attempts if a.stoppable and a.slot.taken)
             admitted = await admission.admit(turn, wanted, free, self.slots.free_processes, crashes)
             self._set_timer()
@@ -166,7 +166,7 @@ class Worker:
         attempts = [Attempt(self, claim) for claim in claimed]
         if attempts and not self.store.stepped:
             self.keeper.start(self.id)
-            if not all(attempt.slot.in_process for attempt in attempts):
+            if not all(attempt.slot.in_child for attempt in attempts):
                 self._sharing.begin()
         for attempt in attempts:
             self.attempts.add(attempt)
@@ -184,7 +184,7 @@ class Worker:
         self._may_have_lost_claims = True
 
     def _running_here(self) -> dict[object, bool]:
-        here = (attempt for attempt in self.attempts if not attempt.slot.in_process)
+        here = (attempt for attempt in self.attempts if not attempt.slot.in_child)
         return {attempt: attempt.definition.options.executor == "thread" for attempt in here}
 
     # Letting go of it
@@ -193,7 +193,7 @@ class Worker:
         self.slots.end(attempt.slot)
         if attempt.definition.limit and attempt in self.attempts:
             self._leaving_limits.add(attempt)
-        if self._may_be_ready or attempt.slot.in_process or attempt.claim.crashes:
+        if self._may_be_ready or attempt.slot.in_child or attempt.claim.crashes:
             self.wake()
 
     def ending_stored(self, attempt: Attempt) -> None:

@@ -112,7 +112,7 @@ async def test_many_calls_behind_one_open_transaction_delay_others_by_only_a_loc
 ):
     monkeypatch.setattr(queues, "PATIENCE_LOCKED", 600)
     waits = []
-    link = (await tasks._service.open()).writer.link
+    link = (await tasks._service.open()).writer.channel
     rollback = link.rollback
     monkeypatch.setattr(link, "rollback", lambda: (waits.append(1), rollback())[1])
     with Session(engine) as session:

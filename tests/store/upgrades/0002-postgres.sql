@@ -48,6 +48,11 @@ CREATE TABLE public.longtasks_attempts (
     error text COLLATE pg_catalog."C",
     log text COLLATE pg_catalog."C"
 );
+CREATE TABLE public.longtasks_awaited (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    step integer NOT NULL,
+    needs text NOT NULL COLLATE pg_catalog."C"
+);
 CREATE TABLE public.longtasks_checkpoints (
     task_id text NOT NULL COLLATE pg_catalog."C",
     state text NOT NULL COLLATE pg_catalog."C"
@@ -146,8 +151,33 @@ CREATE TABLE public.longtasks_sessions (
     id text NOT NULL COLLATE pg_catalog."C",
     expires_at double precision NOT NULL
 );
+CREATE TABLE public.longtasks_signals (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    number integer NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    step integer,
+    sent_at double precision NOT NULL,
+    size integer NOT NULL,
+    value text COLLATE pg_catalog."C"
+);
 CREATE TABLE public.longtasks_signing_keys (
     secret text NOT NULL COLLATE pg_catalog."C"
+);
+CREATE TABLE public.longtasks_steps (
+    task_id text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    occurrence integer NOT NULL,
+    number integer NOT NULL,
+    kind text NOT NULL COLLATE pg_catalog."C",
+    status text NOT NULL COLLATE pg_catalog."C",
+    started_at double precision NOT NULL,
+    finished_at double precision,
+    until double precision,
+    child text COLLATE pg_catalog."C",
+    again boolean NOT NULL,
+    details text COLLATE pg_catalog."C",
+    value text COLLATE pg_catalog."C"
 );
 CREATE TABLE public.longtasks_task_types (
     name text NOT NULL COLLATE pg_catalog."C",
@@ -195,14 +225,20 @@ CREATE TABLE public.longtasks_tasks (
     args text NOT NULL COLLATE pg_catalog."C",
     shared boolean DEFAULT false NOT NULL,
     unique_key text COLLATE pg_catalog."C",
+    needs_others boolean DEFAULT false NOT NULL,
+    follow_ups text COLLATE pg_catalog."C",
+    waits text COLLATE pg_catalog."C",
+    wake_at double precision,
+    wake_requested boolean DEFAULT false NOT NULL,
     claims integer DEFAULT 0 NOT NULL,
     CONSTRAINT longtasks_tasks_state CHECK ((
 CASE status
     WHEN 'queued'::text THEN ((finished_at IS NULL) AND (NOT cancel_requested) AND ((blocked >= 0) AND (blocked <= 3)))
     WHEN 'scheduled'::text THEN ((finished_at IS NULL) AND (NOT cancel_requested) AND (blocked = ANY (ARRAY[0, 2])))
+    WHEN 'waiting'::text THEN ((finished_at IS NULL) AND (NOT cancel_requested) AND (blocked = 0) AND (waits IS NOT NULL))
     WHEN 'running'::text THEN ((finished_at IS NULL) AND (blocked = 0))
     ELSE (((status = 'succeeded'::text) OR (status = 'failed'::text) OR (status = 'canceled'::text)) AND (finished_at IS NOT NULL) AND (blocked = 0))
-END AND ((pending_status IS NULL) OR ((status = 'running'::text) AND ((pending_status = 'succeeded'::text) OR (pending_status = 'failed'::text) OR (pending_status = 'canceled'::text)))) AND ((expires_at IS NULL) OR (finished_at IS NOT NULL))))
+END AND ((pending_status IS NULL) OR ((status = 'running'::text) AND ((pending_status = 'succeeded'::text) OR (pending_status = 'failed'::text) OR (pending_status = 'canceled'::text)))) AND ((expires_at IS NULL) OR (finished_at IS NOT NULL)) AND ((wake_at IS NULL) OR (status = 'waiting'::text))))
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='20000', vacuum_index_cleanup='on');
 CREATE TABLE public.longtasks_version (
@@ -219,62 +255,64 @@ CREATE TABLE public.longtasks_workers (
     expires_at double precision NOT NULL,
     stopping boolean NOT NULL
 );
-INSERT INTO public.longtasks_attempts VALUES ('01a2cd4742970358e440f6ecb225cf4d', 1, 'e0779a603f7f', 1798740329.1122375, 1798740329.1146023, 'failed', '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL);
-INSERT INTO public.longtasks_attempts VALUES ('01a2cd4742d900f333900a4402cb4dab', 1, 'e0779a603f7f', 1798740329.17936, 1798740329.1841407, 'failed', '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL);
-INSERT INTO public.longtasks_attempts VALUES ('01a2cd4742e70134cbe39f12425599a3', 1, 'e0779a603f7f', 1798740329.1958044, NULL, 'running', NULL, '["A line"]');
-INSERT INTO public.longtasks_attempts VALUES ('01a2cd4742f400ced76c34ff39c4b086', 1, 'e0779a603f7f', 1798740329.206348, 1798740329.2290976, 'succeeded', NULL, NULL);
-INSERT INTO public.longtasks_checkpoints VALUES ('01a2cd4742e70134cbe39f12425599a3', '{"page":7}');
-INSERT INTO public.longtasks_chunks VALUES ('fcaf2629588e0fafe515125eb7f23905', 0, '\xc5be6c75c5a56f75c48d6bc3bd');
-INSERT INTO public.longtasks_chunks VALUES ('d3384938d9b11c3952f8d6a7dab36e40', 0, '\xc5bd4c55c5a44f55c48c4bc39d');
-INSERT INTO public.longtasks_counts VALUES ('shout', 'queued', 18502, 0, 1);
-INSERT INTO public.longtasks_counts VALUES ('shout', 'running', 18502, 0, 1);
-INSERT INTO public.longtasks_counts VALUES ('shout', 'succeeded', 18502, 1, 1);
-INSERT INTO public.longtasks_counts VALUES ('echo', 'canceled', 18502, 1, 1);
-INSERT INTO public.longtasks_counts VALUES ('echo', 'scheduled', 18502, 1, 2);
-INSERT INTO public.longtasks_counts VALUES ('echo', 'failed', 18502, 2, 2);
-INSERT INTO public.longtasks_counts VALUES ('long', 'running', 18502, 1, 1);
-INSERT INTO public.longtasks_counts VALUES ('parent', 'queued', 18502, 0, 1);
-INSERT INTO public.longtasks_counts VALUES ('parent', 'running', 18502, 1, 1);
-INSERT INTO public.longtasks_counts VALUES ('long', 'queued', 18502, 1, 2);
-INSERT INTO public.longtasks_counts VALUES ('echo', 'queued', 18502, 0, 6);
-INSERT INTO public.longtasks_counts VALUES ('echo', 'running', 18502, 0, 6);
-INSERT INTO public.longtasks_counts VALUES ('echo', 'succeeded', 18502, 4, 4);
-INSERT INTO public.longtasks_due_jobs VALUES ('yearly', 1798740329.150718, 'succeeded', false, false, true, true, NULL, '01a2cd4742bd01efd6b5bc28028e48d9', NULL);
-INSERT INTO public.longtasks_due_jobs VALUES ('nightly', 1798740329.17936, 'failed', false, false, true, true, NULL, '01a2cd4742d900f333900a4402cb4dab', NULL);
-INSERT INTO public.longtasks_files VALUES ('fcaf2629588e0fafe515125eb7f23905', '01a2cd47426302aec82636b4f3acc1b1', 1798740329.0627449, 13, 'tiše.txt', 'text/plain');
-INSERT INTO public.longtasks_files VALUES ('d3384938d9b11c3952f8d6a7dab36e40', '01a2cd47426302aec82636b4f3acc1b1', 1798740329.096396, 13, 'hlasitě.txt', 'text/plain');
-INSERT INTO public.longtasks_jobs VALUES ('yearly', 'echo', 'api', NULL, 1798740329.1342678, 1798740329.134268, 3376749929.134268, NULL, NULL, 1798740329.150718, 1798740329.1675072, 1798740329.1675072, 0, NULL, '{"every":"P50Y1D","args":{"value":4},"name":"yearly","task":"echo"}');
-INSERT INTO public.longtasks_jobs VALUES ('nightly', 'echo', 'api', NULL, 1798740329.1457536, 1798740329.145754, 1798767000, 'admin', 'Paused by an admin.', 1798740329.17936, 1798740329.1841407, NULL, 1, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', '{"cron":"30 2 * * *","timezone":"Europe/Prague","args":{"value":0},"name":"nightly","task":"echo"}');
-INSERT INTO public.longtasks_keys VALUES ('d66c89c82ce06a3179f19f09fc18c506', '01a2cd47428f008bc2b6140069a5dfaa', '2789f2efcda696d3f3dbbe5d3befd885');
-INSERT INTO public.longtasks_keys VALUES ('02e59e98a7a16ccc058e659d72108d74', '01a2cd4742e70134cbe39f12425599a3', '');
-INSERT INTO public.longtasks_keys VALUES ('962c576fca1c9abee62710799db447d1', '01a2cd4742ff03a6fbb2d7a3390436bf', '');
-INSERT INTO public.longtasks_links VALUES ('01a2cd4742f400ced76c34ff39c4b086', '01a2cd4742f901d818264701754b21d9', '5f9866bbfe69101c26cc2dd1a2164be1', 1, 'succeeded', false);
-INSERT INTO public.longtasks_links VALUES ('01a2cd4742f400ced76c34ff39c4b086', '01a2cd4742ff03a6fbb2d7a3390436bf', 'de68751d135e053a3c425b57e8249e92', 1, NULL, false);
-INSERT INTO public.longtasks_outputs VALUES ('01a2cd4742e70134cbe39f12425599a3', 1, 1, '"A piece"');
+INSERT INTO public.longtasks_attempts VALUES ('01a2cd56eb9d00325462a29aab2e93ad', 1, '08d85b378597', 1798741355.42209, 1798741355.425099, 'failed', '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL);
+INSERT INTO public.longtasks_attempts VALUES ('01a2cd56ebde019f11e47045a4346f5a', 1, '08d85b378597', 1798741355.4875116, 1798741355.492196, 'failed', '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL);
+INSERT INTO public.longtasks_attempts VALUES ('01a2cd56ebeb015577cc299658ca0982', 1, '08d85b378597', 1798741355.503622, NULL, 'running', NULL, '["A line"]');
+INSERT INTO public.longtasks_attempts VALUES ('01a2cd56ebf70118b4c132ce6b6289cd', 1, '08d85b378597', 1798741355.5133426, 1798741355.5332427, 'succeeded', NULL, NULL);
+INSERT INTO public.longtasks_checkpoints VALUES ('01a2cd56ebeb015577cc299658ca0982', '{"page":7}');
+INSERT INTO public.longtasks_chunks VALUES ('746910ac7258f98ba9e1bb7ced961549', 0, '\xc5be6c75c5a56f75c48d6bc3bd');
+INSERT INTO public.longtasks_chunks VALUES ('f3517b0644855501ab6eb4ff12dceebc', 0, '\xc5bd4c55c5a44f55c48c4bc39d');
+INSERT INTO public.longtasks_counts VALUES ('shout', 'queued', 4277, 0, 1);
+INSERT INTO public.longtasks_counts VALUES ('shout', 'running', 4277, 0, 1);
+INSERT INTO public.longtasks_counts VALUES ('shout', 'succeeded', 4277, 1, 1);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'canceled', 4277, 1, 1);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'scheduled', 4277, 1, 2);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'failed', 4277, 2, 2);
+INSERT INTO public.longtasks_counts VALUES ('long', 'running', 4277, 1, 1);
+INSERT INTO public.longtasks_counts VALUES ('parent', 'queued', 4277, 0, 1);
+INSERT INTO public.longtasks_counts VALUES ('parent', 'running', 4277, 1, 1);
+INSERT INTO public.longtasks_counts VALUES ('long', 'queued', 4277, 1, 2);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'queued', 4277, 0, 6);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'running', 4277, 0, 6);
+INSERT INTO public.longtasks_counts VALUES ('echo', 'succeeded', 4277, 4, 4);
+INSERT INTO public.longtasks_due_jobs VALUES ('yearly', 1798741355.461021, 'succeeded', false, false, true, true, NULL, '01a2cd56ebc402979b34528265c0636e', NULL);
+INSERT INTO public.longtasks_due_jobs VALUES ('nightly', 1798741355.487512, 'failed', false, false, true, true, NULL, '01a2cd56ebde019f11e47045a4346f5a', NULL);
+INSERT INTO public.longtasks_files VALUES ('746910ac7258f98ba9e1bb7ced961549', '01a2cd56eb6d02fff43b3f8060bbf497', 1798741355.374139, 13, 'tiše.txt', 'text/plain');
+INSERT INTO public.longtasks_files VALUES ('f3517b0644855501ab6eb4ff12dceebc', '01a2cd56eb6d02fff43b3f8060bbf497', 1798741355.4085078, 13, 'hlasitě.txt', 'text/plain');
+INSERT INTO public.longtasks_jobs VALUES ('yearly', 'echo', 'api', NULL, 1798741355.4458094, 1798741355.445809, 3376750955.445809, NULL, NULL, 1798741355.461021, 1798741355.4751318, 1798741355.4751318, 0, NULL, '{"every":"P50Y1D","args":{"value":4},"name":"yearly","task":"echo"}');
+INSERT INTO public.longtasks_jobs VALUES ('nightly', 'echo', 'api', NULL, 1798741355.4564764, 1798741355.456476, 1798767000, 'admin', 'Paused by an admin.', 1798741355.4875116, 1798741355.492196, NULL, 1, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', '{"cron":"30 2 * * *","timezone":"Europe/Prague","args":{"value":0},"name":"nightly","task":"echo"}');
+INSERT INTO public.longtasks_keys VALUES ('d66c89c82ce06a3179f19f09fc18c506', '01a2cd56eb95000d987d27966fe23201', '2789f2efcda696d3f3dbbe5d3befd885');
+INSERT INTO public.longtasks_keys VALUES ('02e59e98a7a16ccc058e659d72108d74', '01a2cd56ebeb015577cc299658ca0982', '');
+INSERT INTO public.longtasks_keys VALUES ('962c576fca1c9abee62710799db447d1', '01a2cd56ec0202e23028b0396304aa7d', '');
+INSERT INTO public.longtasks_links VALUES ('01a2cd56ebf70118b4c132ce6b6289cd', '01a2cd56ebfd03b892c33a77d4b0d68c', '5f9866bbfe69101c26cc2dd1a2164be1', 1, 'succeeded', false);
+INSERT INTO public.longtasks_links VALUES ('01a2cd56ebf70118b4c132ce6b6289cd', '01a2cd56ec0202e23028b0396304aa7d', 'de68751d135e053a3c425b57e8249e92', 1, NULL, false);
+INSERT INTO public.longtasks_outputs VALUES ('01a2cd56ebeb015577cc299658ca0982', 1, 1, '"A piece"');
 INSERT INTO public.longtasks_paused_queues VALUES ('idle');
-INSERT INTO public.longtasks_rate_logs VALUES ('@long', '[[1798740329.1958044, 1]]');
-INSERT INTO public.longtasks_reports VALUES ('01a2cd4742e70134cbe39f12425599a3', 1, '{"done":1,"total":2,"percent":50.0,"message":"Halfway"}');
-INSERT INTO public.longtasks_samples VALUES (29979005, 0, 0);
+INSERT INTO public.longtasks_rate_logs VALUES ('@long', '[[1798741355.503622, 1]]');
+INSERT INTO public.longtasks_reports VALUES ('01a2cd56ebeb015577cc299658ca0982', 1, '{"done":1,"total":2,"percent":50.0,"message":"Halfway"}');
+INSERT INTO public.longtasks_samples VALUES (29979022, 0, 0);
 INSERT INTO public.longtasks_signing_keys VALUES ('0000000000000000000000000000000000000000000000000000000000000000');
 INSERT INTO public.longtasks_task_types VALUES ('long', 'd2f66514e01eceaf51d7128aef805020');
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd47426302aec82636b4f3acc1b1', 'shout', 'succeeded', 0, 0, 'default', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.0794635, 1798740329.0794635, 1798740329.0794635, 1798740329.0977285, 4636980329.097729, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '{"name":"hlasitě.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd47426302aec82636b4f3acc1b1/files/d3384938d9b11c3952f8d6a7dab36e40"}', '{"source":{"name":"tiše.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd47426302aec82636b4f3acc1b1/files/fcaf2629588e0fafe515125eb7f23905"}}', false, NULL, 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd47428f008bc2b6140069a5dfaa', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.1043794, 1798740329.1043794, 1798740329.1043794, 1798740329.1084313, 4636980329.108431, NULL, 2838240000, NULL, 'Keyed', NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '{"nul":"\u0000"}', '{"value":{"nul":"\u0000"}}', false, NULL, 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742970358e440f6ecb225cf4d', 'echo', 'failed', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.1122375, 1798740329.1122375, 1798740329.1122375, 1798740329.1146023, 4636980329.114602, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL, '{"value":0}', false, NULL, 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742a20260524138d33c98bf81', 'echo', 'canceled', 0, 0, 'mail', 0, 0, 0, 0, true, true, false, NULL, NULL, 1798740329.1231983, 4636980329.122902, NULL, 1798740329.1258278, 4636980329.125828, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"canceled","message":"The task was canceled.","detail":null}', NULL, '{"value":2}', false, NULL, 0);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742a9022bb03f2c28679dc559', 'echo', 'scheduled', 0, 3, 'mail', 0, 0, 0, 0, false, true, false, NULL, NULL, 1798740329.1302814, 4636980329.129946, NULL, NULL, NULL, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"value":3}', false, NULL, 0);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742bd01efd6b5bc28028e48d9', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.150718, 1798740329.150718, 1798740329.150718, 1798740329.1675072, 4636980329.167507, NULL, 2838240000, NULL, NULL, NULL, 'yearly', '2026-12-31T18:05:29.150718+00:00 UTC', NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '4', '{"value":4}', false, NULL, 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742d900f333900a4402cb4dab', 'echo', 'failed', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.17936, 1798740329.17936, 1798740329.17936, 1798740329.1841407, 4636980329.184141, NULL, 2838240000, NULL, NULL, NULL, 'nightly', '2026-12-31T18:05:29.179360+00:00 Europe/Prague', NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 39, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 72, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 45, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL, '{"value":0}', false, NULL, 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742e70134cbe39f12425599a3', 'long', 'running', 0, 0, 'default', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.1958044, 1798740329.1958044, 1798740329.1958044, NULL, NULL, NULL, 2838240000, 'u1', NULL, '7e9a4ee6aa5f0d10dc7775f01513a289', NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"n":1}', false, '02e59e98a7a16ccc058e659d72108d74', 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742f400ced76c34ff39c4b086', 'parent', 'running', 0, 0, 'default', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', 'succeeded', 1798740329.206348, 1798740329.206348, 1798740329.206348, NULL, NULL, NULL, 2838240000, 'u1', NULL, NULL, NULL, NULL, NULL, 2, 1, 0, 0, NULL, NULL, NULL, NULL, NULL, '"all done"', '{}', false, NULL, 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742f901d818264701754b21d9', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, true, 'e0779a603f7f', NULL, 1798740329.2107346, 1798740329.2107346, 1798740329.2107346, 1798740329.2154455, NULL, NULL, 2838240000, 'u1', NULL, NULL, NULL, NULL, '01a2cd4742f400ced76c34ff39c4b086', 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '1', '{"value":1}', false, NULL, 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd47430a0176b6c54d7a7ec8a781', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, 'e0779a603f7f', NULL, 1798740329.2266989, 1798740329.2266989, 1798740329.2266989, 1798740329.2290976, 4636980329.229097, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '5', '{"value":5}', false, NULL, 1);
-INSERT INTO public.longtasks_tasks VALUES ('01a2cd4742ff03a6fbb2d7a3390436bf', 'long', 'queued', 1, 0, 'default', 0, 0, 0, 0, false, true, true, NULL, NULL, 1798740329.2213643, 1798740329.2213643, NULL, NULL, NULL, NULL, 2838240000, 'u1', NULL, '7e9a4ee6aa5f0d10dc7775f01513a289', NULL, NULL, '01a2cd4742f400ced76c34ff39c4b086', 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"n":3}', false, '962c576fca1c9abee62710799db447d1', 0);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56eb6d02fff43b3f8060bbf497', 'shout', 'succeeded', 0, 0, 'default', 1, 0, 0, 0, false, true, false, '08d85b378597', NULL, 1798741355.39255, 1798741355.39255, 1798741355.39255, 1798741355.4101982, 4636981355.410198, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '{"name":"hlasitě.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd56eb6d02fff43b3f8060bbf497/files/f3517b0644855501ab6eb4ff12dceebc"}', '{"source":{"name":"tiše.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd56eb6d02fff43b3f8060bbf497/files/746910ac7258f98ba9e1bb7ced961549"}}', false, NULL, false, NULL, NULL, NULL, false, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56eb95000d987d27966fe23201', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, '08d85b378597', NULL, 1798741355.4137836, 1798741355.4137836, 1798741355.4137836, 1798741355.4170623, 4636981355.417063, NULL, 2838240000, NULL, 'Keyed', NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '{"nul":"\u0000"}', '{"value":{"nul":"\u0000"}}', false, NULL, false, NULL, NULL, NULL, false, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56eb9d00325462a29aab2e93ad', 'echo', 'failed', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, '08d85b378597', NULL, 1798741355.42209, 1798741355.42209, 1798741355.42209, 1798741355.425099, 4636981355.425098, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL, '{"value":0}', false, NULL, false, NULL, NULL, NULL, false, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56eba800360def6580feb3e4c5', 'echo', 'canceled', 0, 0, 'mail', 0, 0, 0, 0, true, true, false, NULL, NULL, 1798741355.4324324, 4636981355.432176, NULL, 1798741355.4349363, 4636981355.434937, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"canceled","message":"The task was canceled.","detail":null}', NULL, '{"value":2}', false, NULL, false, NULL, NULL, NULL, false, 0);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56ebb100b919ca2e911cc33fab', 'echo', 'scheduled', 0, 3, 'mail', 0, 0, 0, 0, false, true, false, NULL, NULL, 1798741355.4416192, 4636981355.441226, NULL, NULL, NULL, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"value":3}', false, NULL, false, NULL, NULL, NULL, false, 0);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56ebc402979b34528265c0636e', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, '08d85b378597', NULL, 1798741355.461021, 1798741355.461021, 1798741355.461021, 1798741355.4751318, 4636981355.475132, NULL, 2838240000, NULL, NULL, NULL, 'yearly', '2026-12-31T18:22:35.461021+00:00 UTC', NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '4', '{"value":4}', false, NULL, false, NULL, NULL, NULL, false, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56ebde019f11e47045a4346f5a', 'echo', 'failed', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, '08d85b378597', NULL, 1798741355.4875116, 1798741355.4875116, 1798741355.4875116, 1798741355.492196, 4636981355.492196, NULL, 2838240000, NULL, NULL, NULL, 'nightly', '2026-12-31T18:22:35.487512+00:00 Europe/Prague', NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, '{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}', NULL, '{"value":0}', false, NULL, false, NULL, NULL, NULL, false, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56ebeb015577cc299658ca0982', 'long', 'running', 0, 0, 'default', 1, 0, 0, 0, false, true, false, '08d85b378597', NULL, 1798741355.503622, 1798741355.503622, 1798741355.503622, NULL, NULL, NULL, 2838240000, 'u1', NULL, '7e9a4ee6aa5f0d10dc7775f01513a289', NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"n":1}', false, '02e59e98a7a16ccc058e659d72108d74', false, NULL, NULL, NULL, false, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56ebfd03b892c33a77d4b0d68c', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, true, '08d85b378597', NULL, 1798741355.5177643, 1798741355.5177643, 1798741355.5177643, 1798741355.522325, NULL, NULL, 2838240000, 'u1', NULL, NULL, NULL, NULL, '01a2cd56ebf70118b4c132ce6b6289cd', 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '1', '{"value":1}', false, NULL, false, NULL, NULL, NULL, false, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56ec120298aae835bcd1a3ca50', 'echo', 'succeeded', 0, 0, 'mail', 1, 0, 0, 0, false, true, false, '08d85b378597', NULL, 1798741355.5385919, 1798741355.5385919, 1798741355.5385919, 1798741355.54075, 4636981355.5407505, NULL, 2838240000, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, '5', '{"value":5}', false, NULL, false, NULL, NULL, NULL, false, 1);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56ec0202e23028b0396304aa7d', 'long', 'queued', 1, 0, 'default', 0, 0, 0, 0, false, true, true, NULL, NULL, 1798741355.522325, 1798741355.522325, NULL, NULL, NULL, NULL, 2838240000, 'u1', NULL, '7e9a4ee6aa5f0d10dc7775f01513a289', NULL, NULL, '01a2cd56ebf70118b4c132ce6b6289cd', 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, '{"n":3}', false, '962c576fca1c9abee62710799db447d1', false, NULL, NULL, NULL, false, 0);
+INSERT INTO public.longtasks_tasks VALUES ('01a2cd56ebf70118b4c132ce6b6289cd', 'parent', 'running', 0, 0, 'default', 1, 0, 0, 0, false, true, false, '08d85b378597', 'succeeded', 1798741355.5133426, 1798741355.5133426, 1798741355.5133426, NULL, NULL, NULL, 2838240000, 'u1', NULL, NULL, NULL, NULL, NULL, 2, 1, 0, 0, NULL, NULL, NULL, NULL, NULL, '"all done"', '{}', false, NULL, false, NULL, NULL, NULL, false, 1);
 INSERT INTO public.longtasks_version VALUES ('0002');
-INSERT INTO public.longtasks_workers VALUES ('e0779a603f7f', 'example', 18468, 32, '["default","mail"]', 1798740329.0569923, 1798740329.0627449, 1798740330.0627449, false);
+INSERT INTO public.longtasks_workers VALUES ('08d85b378597', 'example', 4244, 32, '["default","mail"]', 1798741355.3700304, 1798741355.374139, 1798741356.374139, false);
 ALTER TABLE ONLY public.longtasks_abandoned_attempts
     ADD CONSTRAINT longtasks_abandoned_attempts_pkey PRIMARY KEY (task_id, claim);
 ALTER TABLE ONLY public.longtasks_attempts
     ADD CONSTRAINT longtasks_attempts_pkey PRIMARY KEY (task_id, number);
+ALTER TABLE ONLY public.longtasks_awaited
+    ADD CONSTRAINT longtasks_awaited_pkey PRIMARY KEY (task_id, step, needs);
 ALTER TABLE ONLY public.longtasks_checkpoints
     ADD CONSTRAINT longtasks_checkpoints_pkey PRIMARY KEY (task_id);
 ALTER TABLE ONLY public.longtasks_chunks
@@ -305,8 +343,12 @@ ALTER TABLE ONLY public.longtasks_samples
     ADD CONSTRAINT longtasks_samples_pkey PRIMARY KEY (minute);
 ALTER TABLE ONLY public.longtasks_sessions
     ADD CONSTRAINT longtasks_sessions_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.longtasks_signals
+    ADD CONSTRAINT longtasks_signals_pkey PRIMARY KEY (task_id, key);
 ALTER TABLE ONLY public.longtasks_signing_keys
     ADD CONSTRAINT longtasks_signing_keys_pkey PRIMARY KEY (secret);
+ALTER TABLE ONLY public.longtasks_steps
+    ADD CONSTRAINT longtasks_steps_pkey PRIMARY KEY (task_id, name, occurrence);
 ALTER TABLE ONLY public.longtasks_task_types
     ADD CONSTRAINT longtasks_task_types_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.longtasks_tasks
@@ -315,6 +357,7 @@ ALTER TABLE ONLY public.longtasks_version
     ADD CONSTRAINT longtasks_version_pkc PRIMARY KEY (version_num);
 ALTER TABLE ONLY public.longtasks_workers
     ADD CONSTRAINT longtasks_workers_pkey PRIMARY KEY (id);
+CREATE INDEX longtasks_awaited_needs ON public.longtasks_awaited USING btree (needs);
 CREATE INDEX longtasks_due_jobs_open ON public.longtasks_due_jobs USING btree (job, status, scheduled_for) WHERE open;
 CREATE INDEX longtasks_due_jobs_serial ON public.longtasks_due_jobs USING btree (status, scheduled_for, job) WHERE (open AND serial);
 CREATE INDEX longtasks_due_jobs_task ON public.longtasks_due_jobs USING btree (task_id) WHERE (task_id IS NOT NULL);
@@ -331,6 +374,7 @@ CREATE INDEX longtasks_tasks_parent ON public.longtasks_tasks USING btree (paren
 CREATE INDEX longtasks_tasks_pending ON public.longtasks_tasks USING btree (owner, name) WHERE ((owner IS NOT NULL) AND (finished_at IS NULL));
 CREATE INDEX longtasks_tasks_queued ON public.longtasks_tasks USING btree (name, blocked, priority DESC, id) WHERE (status = 'queued'::text);
 CREATE INDEX longtasks_tasks_scheduled ON public.longtasks_tasks USING btree (run_at) WHERE (status = 'scheduled'::text);
+CREATE INDEX longtasks_tasks_waking ON public.longtasks_tasks USING btree (wake_at) WHERE (wake_at IS NOT NULL);
 CREATE TRIGGER longtasks_count_delete AFTER DELETE ON public.longtasks_tasks REFERENCING OLD TABLE AS departed FOR EACH STATEMENT EXECUTE FUNCTION public.longtasks_count_delete();
 CREATE TRIGGER longtasks_count_insert AFTER INSERT ON public.longtasks_tasks REFERENCING NEW TABLE AS arrived FOR EACH STATEMENT EXECUTE FUNCTION public.longtasks_count_insert();
 CREATE TRIGGER longtasks_count_update AFTER UPDATE ON public.longtasks_tasks REFERENCING OLD TABLE AS departed NEW TABLE AS arrived FOR EACH STATEMENT EXECUTE FUNCTION public.longtasks_count_update();

@@ -35,8 +35,8 @@ def may_be_the_callers(error: object) -> bool:
     return isinstance(error, Locked) and not error.ours
 
 
-class Link(abc.ABC):
-    """One connection. It connects when first used, and again after a failure."""
+class Channel(abc.ABC):
+    """One connection at a time. It connects when first used, and again after a failure."""
 
     postgres: bool
 
@@ -67,24 +67,26 @@ class Database(abc.ABC):
     postgres: bool
 
     @abc.abstractmethod
-    def link(self) -> Link: ...
+    def channel(self) -> Channel: ...
 
     @abc.abstractmethod
     def now(self) -> float: ...
 
     @abc.abstractmethod
-    async def version(self, link: Link) -> str | None:
+    async def version(self, channel: Channel) -> str | None:
         """The schema's revision, or None if there is no schema."""
 
     @abc.abstractmethod
-    async def migrate(self, link: Link, upgrade: Callable[[sqlalchemy.Connection], None]) -> None:
+    async def migrate(
+        self, channel: Channel, upgrade: Callable[[sqlalchemy.Connection], None]
+    ) -> None:
         """Runs `upgrade` in a transaction that no other process runs at the same time."""
 
     @abc.abstractmethod
     async def listen(self, hear: Callable[[Sequence[str]], None]) -> None:
         """Passes on, for ever, the topics of other processes' commits. It may miss some."""
 
-    async def prepare(self, link: Link) -> None:  # noqa: B027
+    async def prepare(self, channel: Channel) -> None:  # noqa: B027
         """Readies the database itself, before the schema is looked at."""
 
     def mark_alive(self, worker: str) -> None:  # noqa: B027

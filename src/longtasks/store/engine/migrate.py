@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy
 
 from ...errors import ConfigError, printable
-from .database import Database, Link
+from .database import Channel, Database
 
 HEAD = "0002"  # a test holds this to the newest revision
 VERSION_TABLE = "longtasks_version"  # not the host's alembic_version
@@ -49,7 +49,7 @@ class OldWorkers(ConfigError):
         self.workers = workers
 
 
-async def upgrade_once_alone(database: Database, link: Link) -> None:
+async def upgrade_once_alone(database: Database, channel: Channel) -> None:
     """A worker that has just been killed looks alive, so this watches each for up to its lease.
 
     It gives up as soon as one that is not shutting down shows a sign of life.
@@ -59,7 +59,7 @@ async def upgrade_once_alone(database: Database, link: Link) -> None:
     silent: set[str] = set()
     while True:
         try:
-            return await database.migrate(link, lambda c: upgrade(c, database, silent))
+            return await database.migrate(channel, lambda c: upgrade(c, database, silent))
         except OldWorkers as old:
             for worker in old.workers:
                 renewed = first_seen.setdefault(worker.id, worker.seen_at) != worker.seen_at

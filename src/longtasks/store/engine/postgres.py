@@ -14,7 +14,7 @@ import sqlalchemy
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from ...errors import ConfigError, Unavailable
-from .database import Database, Link, Locked
+from .database import Channel, Database, Locked
 from .postgres_url import PostgresUrl
 from .sql import Statement, bind
 from .turn import Topic
@@ -54,7 +54,7 @@ def _translate(error: Exception) -> Exception:
     return error
 
 
-class _Link(Link):
+class _Channel(Channel):
     postgres = True
 
     def __init__(self, database: "Postgres") -> None:
@@ -142,8 +142,8 @@ class Postgres(Database):
         self._offset = 0.0
         self._synced = -float("inf")
 
-    def link(self) -> Link:
-        return _Link(self)
+    def channel(self) -> Channel:
+        return _Channel(self)
 
     async def connect(self) -> Any:
         cache = 256 if self.pooled is False else 0
@@ -151,8 +151,8 @@ class Postgres(Database):
             command_timeout=15, statement_cache_size=cache, max_cached_statement_lifetime=0
         )
 
-    async def prepare(self, link: Link) -> None:
-        if (encoding := (await link.rows("SHOW server_encoding"))[0][0]) != "UTF8":
+    async def prepare(self, channel: Channel) -> None:
+        if (encoding := (await channel.rows("SHOW server_encoding"))[0][0]) != "UTF8":
             raise ConfigError(
                 f"{self.label} has the encoding {encoding}, but tasks may hold any text. Use a "
                 "database made with `createdb --encoding=UTF8 --template=template0`."
@@ -161,10 +161,12 @@ class Postgres(Database):
     def now(self) -> float:
         return time.monotonic() + self._offset
 
-    async def sync_clock(self, link: Link) -> None:
+    async def sync_clock(self, channel: Channel) -> None:
         # Dated by the wall clock, which, unlike the monotonic one, runs while a laptop sleeps.
         if abs(time.time() - self._synced) > 1:
-            rows = await link.rows("SELECT CAST(extract(epoch FROM clock_timestamp()) AS float8)")
+            rows = await channel.rows(
+                "SELECT CAST(extract(epoch FROM clock_timestamp()) AS float8)"
+            )
             # The answer's trip back makes a reading late, never early. So a small step back is
             # taken for a slow trip, and time does not jitter.
             offset = rows[0][0] - time.monotonic()
@@ -172,13 +174,15 @@ class Postgres(Database):
                 self._offset = offset
             self._synced = time.time()
 
-    async def version(self, link: Link) -> str | None:
-        if not (await link.rows("SELECT to_regclass('longtasks_version') IS NOT NULL"))[0][0]:
+    async def version(self, channel: Channel) -> str | None:
+        if not (await channel.rows("SELECT to_regclass('longtasks_version') IS NOT NULL"))[0][0]:
             return None
-        found = await link.rows("SELECT * FROM longtasks_version")
+        found = await channel.rows("SELECT * FROM longtasks_version")
         return str(found[0][0]) if found else None
 
-    async def migrate(self, link: Link, upgrade: Callable[[sqlalchemy.Connection], None]) -> None:
+    async def migrate(
+        self, channel: Channel, upgrade: Callable[[sqlalchemy.Connection], None]
+    ) -> None:
         async def connect() -> Any:
             return await self._url.connect(statement_cache_size=0)
 
@@ -202,7 +206,7 @@ class Postgres(Database):
             raise ConfigError(f"Cannot create the tables in {self.label}: {error.orig}") from None
 
     async def listen(self, hear: Callable[[Sequence[str]], None]) -> None:
-        def notified(connection: object, pid: int, channel: str, payload: str) -> None:
+        def notified(connection: object, pid: int, name: str, payload: str) -> None:
             sender, *topics = payload.split() or [""]
             if sender != self.sender:
                 hear(topics)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from ...errors import LongTasksError, Unavailable
 from ...plumbing.bridge import LoopThread, Reply, settle
-from .database import Closed, Link, Locked, may_be_the_callers
+from .database import Channel, Closed, Locked, may_be_the_callers
 from .runner import Operation
 from .turn import Topic, Turn
 
@@ -82,8 +82,8 @@ def answer(results: Results) -> None:
 class _CallQueue:
     """Takes calls from any thread, and serves them on the store's loop."""
 
-    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], float]) -> None:
-        self._thread, self.link, self._now = thread, link, now
+    def __init__(self, thread: LoopThread, channel: Channel, now: Callable[[], float]) -> None:
+        self._thread, self.channel, self._now = thread, channel, now
         self._waiting: deque[Call] = deque()
         self._awake = asyncio.Event()
         self._closed = self.in_demand = False
@@ -159,8 +159,8 @@ class Reader(_CallQueue):
             answer(results)
 
     async def _read(self, calls: list[Call]) -> Results:
-        await self.link.sync_clock()
-        return await perform(Turn(self.link, self._now()), calls)
+        await self.channel.sync_clock()
+        return await perform(Turn(self.channel, self._now()), calls)
 
 
 class Writer(_CallQueue):
@@ -171,8 +171,8 @@ class Writer(_CallQueue):
     after_calls: Callable[[Turn], Awaitable[None]]
     on_commit: Callable[[set[Topic]], None]
 
-    def __init__(self, thread: LoopThread, link: Link, now: Callable[[], float]) -> None:
-        super().__init__(thread, link, now)
+    def __init__(self, thread: LoopThread, channel: Channel, now: Callable[[], float]) -> None:
+        super().__init__(thread, channel, now)
         self._singly: list[Call] = []
 
     async def _serve(self) -> None:
@@ -191,14 +191,14 @@ class Writer(_CallQueue):
     async def _turn(self, *, alone: bool) -> bool:
         """One transaction, of one retried call or of all that wait. False if it was held up."""
         try:
-            await self.link.sync_clock()
-            await self.link.begin()
+            await self.channel.sync_clock()
+            await self.channel.begin()
         except Exception as error:
-            await self.link.rollback()
+            await self.channel.rollback()
             self._singly = self._give_up(self._singly, error)
             self._waiting.extendleft(reversed(self._give_up(self._take(), error)))
             return False
-        turn = Turn(self.link, self._now(), replay=alone)
+        turn = Turn(self.channel, self._now(), replay=alone)
         calls = [self._singly.pop(0)] if alone else self._take()
         claimer = self.claimer
         # Counted as the calls are taken: a slot is free only if its task's ending is among them.
@@ -207,9 +207,9 @@ class Writer(_CallQueue):
             results = await perform(turn, calls)
             await self.after_calls(turn)
             start = await claimer.claim(turn, free) if claimer else None
-            await self.link.commit(turn.topics)
+            await self.channel.commit(turn.topics)
         except Exception as error:
-            await self.link.rollback()
+            await self.channel.rollback()
             if claimer:
                 claimer.turn_failed()
             if alone and not isinstance(error, Unavailable):

@@ -35,11 +35,12 @@ def batch(columns: str) -> str:
     return either(f"(SELECT {picks} FROM json_each(:batch)) b", f"unnest({arrays}) b({names})")
 
 
-def batch_of(table: type[SQLModel], names: Iterable[str]) -> str:
-    """`batch`, with the types that these columns have in a table."""
+def batch_of(table: type[SQLModel], names: Iterable[str], *before: str) -> str:
+    """`batch`, with the types that these columns have in a table, after any others."""
     kinds = {str: "text", int: "int", float: "float", bool: "bool"}
     stored = inspect(table).columns
-    return batch(", ".join(f"{name} {kinds[stored[name].type.python_type]}" for name in names))
+    typed = (f"{name} {kinds[stored[name].type.python_type]}" for name in names)
+    return batch(", ".join([*before, *typed]))
 
 
 def among(parameter: str) -> str:

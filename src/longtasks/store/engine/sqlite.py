@@ -17,9 +17,9 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from ...errors import ConfigError, Unavailable
 from ...plumbing.bridge import Reply
 from ...plumbing.system import FileLock
-from .database import Database, Link, Locked, patiently
+from .database import Channel, Database, Locked, patiently
 from .sql import Statement, bind
-from .turn import Connection, Topic
+from .turn import RowSource, Topic
 
 # Elsewhere a checkpoint that races another connection's write can corrupt a WAL database.
 _v = sqlite3.sqlite_version_info
@@ -96,7 +96,7 @@ class _WriteLock:
         self._lock.close()
 
 
-class _Link(Link):
+class _Channel(Channel):
     postgres = False
 
     def __init__(self, database: "Sqlite") -> None:
@@ -169,8 +169,8 @@ class Sqlite(Database):
     def now(self) -> float:
         return time.time()
 
-    def link(self) -> Link:
-        return _Link(self)
+    def channel(self) -> Channel:
+        return _Channel(self)
 
     async def connect(self) -> aiosqlite.Connection:
         # The connection's thread inherits `daemon` from the store's.
@@ -184,19 +184,23 @@ class Sqlite(Database):
             raise
         return connection
 
-    async def prepare(self, link: Link) -> None:
+    async def prepare(self, channel: Channel) -> None:
         async def use_wal() -> None:  # the switch ignores the busy timeout
-            if WAL_IS_SAFE or not await link.rows(_HOST_TABLES):
-                await link.rows("PRAGMA journal_mode = WAL")
+            if WAL_IS_SAFE or not await channel.rows(_HOST_TABLES):
+                await channel.rows("PRAGMA journal_mode = WAL")
 
         await patiently(use_wal, 5)
 
-    async def version(self, link: Connection) -> str | None:
-        found = await link.rows(HAS_SCHEMA) and await link.rows("SELECT * FROM longtasks_version")
+    async def version(self, channel: RowSource) -> str | None:
+        found = await channel.rows(HAS_SCHEMA) and await channel.rows(
+            "SELECT * FROM longtasks_version"
+        )
         return str(found[0][0]) if found else None
 
-    async def migrate(self, link: Link, upgrade: Callable[[sqlalchemy.Connection], None]) -> None:
-        assert isinstance(link, _Link)
+    async def migrate(
+        self, channel: Channel, upgrade: Callable[[sqlalchemy.Connection], None]
+    ) -> None:
+        assert isinstance(channel, _Channel)
         engine = create_async_engine(
             "sqlite+aiosqlite://", async_creator=self.connect, poolclass=sqlalchemy.NullPool
         )
@@ -210,11 +214,11 @@ class Sqlite(Database):
                 assert isinstance(error.orig, sqlite3.Error)
                 raise _translate(error.orig) from error
 
-        await patiently(link.lock.acquire, 300)  # another process may be migrating
+        await patiently(channel.lock.acquire, 300)  # another process may be migrating
         try:
             await patiently(run, 5)
         finally:
-            link.lock.release()
+            channel.lock.release()
 
     async def listen(self, hear: Callable[[Sequence[str]], None]) -> None:
         # A plain connection: this read takes microseconds and never waits, and sending it to

@@ -21,11 +21,12 @@ class Topic(StrEnum):
 class Lock(IntEnum):
     """Taken in this order."""
 
+    LINKS = 3
     JOBS = 1
     LIMITS = 2
 
 
-class Connection(Protocol):
+class RowSource(Protocol):
     postgres: bool
 
     def rows(self, sql: Statement, /, **parameters: object) -> Awaitable[Sequence[Any]]: ...
@@ -34,7 +35,7 @@ class Connection(Protocol):
 class Turn:
     """One transaction of the writer, or one round of reads."""
 
-    def __init__(self, connection: Connection, now: float, *, replay: bool = False) -> None:
+    def __init__(self, connection: RowSource, now: float, *, replay: bool = False) -> None:
         self.rows = connection.rows
         self.postgres = connection.postgres
         self.now = now

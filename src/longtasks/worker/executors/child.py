@@ -1,5 +1,6 @@
 """The main program of a child process. `process` is the other side."""
 
+import contextlib
 import contextvars
 import functools
 import importlib
@@ -21,7 +22,8 @@ from ...plumbing import callables, os_signals
 from ...plumbing.bridge import Reply, run_blocking
 from ...plumbing.origins import Location, look_up
 from ...plumbing.system import keep_from_forks
-from ...tasks.context import current
+from ...tasks import failures
+from ...tasks.attempt_state import current
 from ...tasks.definition import Definition
 from ...tasks.service import Service, services
 from ..reporter import REPORT_EVERY
@@ -29,6 +31,7 @@ from . import calls
 from .calls import Injected
 from .child_loop import ChildLoop
 from .interface import Execution
+from .loop import cancel_on_stop
 from .process import send
 
 
@@ -81,10 +84,15 @@ class _Execution(Execution):
     """Passes each call on to the attempt in the worker."""
 
     def __init__(
-        self, claim: Claim, service: Service, definition: Definition, parent: _Parent
+        self,
+        claim: Claim,
+        service: Service,
+        definition: Definition,
+        parent: _Parent,
+        loop: ChildLoop,
     ) -> None:
-        super().__init__(claim, service.chunks, service.settings.max_result_size)
-        self.definition, self._parent = definition, parent
+        super().__init__(claim, service, definition)
+        self._parent, self._loop = parent, loop
 
     def report(self) -> None:
         with self._parent.lock:
@@ -104,16 +112,25 @@ class _Execution(Execution):
     async def resume(self, task_id: str, name: str, at_once: bool) -> None:
         await self._parent.ask("resume", task_id, name, at_once)
 
+    def restore_retries(self) -> None:
+        super().restore_retries()
+        self._parent.tell("restore_retries")
+
     def code_begins(self) -> None:
         self._parent.tell("code_begins")
 
     def code_returned(self) -> None:
+        super().code_returned()
         self._parent.tell("code_returned")
 
     def exited(self, how: Exit | BaseException) -> None:
+        exit = self.exit_of(how)
+        with contextlib.suppress(Exception):  # the task may have closed or replaced it
+            sys.stdout.flush()
         with self._parent.lock:
             self.report()
             self.over = True
+            self._parent.send("exited", not self._loop.spoiled, *exit)
 
 
 @functools.cache
@@ -158,15 +175,20 @@ def _find(settings: str, name: str, location: Location) -> tuple[Service, Defini
 def _run(execution: Execution, loop: ChildLoop) -> Exit:
     current.set(execution)
 
+    async def finish(value: object) -> Exit:
+        cancel_on_stop(execution)
+        return await calls.awaited(execution, value)
+
     async def body(injected: Injected) -> Exit:
         call = functools.partial(calls.call, execution, injected)
-        value = call() if execution.definition.is_async else loop.outside(call)
-        return await calls.awaited(execution, value)
+        return await finish(call() if execution.definition.is_async else await loop.outside(call))
 
     if execution.definition.signature.dependencies:
         return loop.run(calls.with_dependencies(execution, None, body))
+    execution.awaiter = lambda _, work: loop.run(callables.finished(work))
     if callables.needs_a_loop(value := calls.call(execution, {})):
-        return loop.run(calls.awaited(execution, value))
+        execution.awaiter = None  # the loop is taken
+        return loop.run(finish(value))
     return calls.returned(execution, value)
 
 
@@ -177,16 +199,17 @@ def main() -> None:
     sys.argv[:], settings = parent.orders.get()
     while True:
         name, location, fields, clock = parent.orders.get()
-        execution = None
         try:
             service, definition = _find(json.dumps(settings), name, Location(*location))
             if clock:
-                service.store.skew += clock - run_blocking(service.open()).now()
-            execution = _Execution(Claim(*fields), service, definition, parent)
+                run_blocking(service.open()).hold_clock(clock)
+        except BaseException as error:
+            parent.send("exited", True, *failures.exit_of(error, None))
+            continue
+        execution = _Execution(Claim(*fields), service, definition, parent, loop)
+        try:
             exit = contextvars.Context().run(_run, execution, loop)
         except BaseException as error:
-            exit = calls.exit_of(error)
-        sys.stdout.flush()
-        if execution:
+            execution.exited(error)
+        else:
             execution.exited(exit)
-        parent.send("exited", *exit, not loop.spoiled)

@@ -2,22 +2,58 @@
 
 import abc
 import contextvars
+import threading
 from collections.abc import Callable
 from typing import Protocol
 
 from ...model.endings import Exit
-from ...tasks.context import AttemptState
+from ...model.records import Claim
+from ...tasks import failures
+from ...tasks.attempt_state import AttemptState
 from ...tasks.definition import Definition
+from ...tasks.service import Service
+from ...tasks.steps.runner import StepRunner
+
+_making_steps = threading.Lock()
+
+
+class KnownExit(Exception):
+    """Carries an exit that is already known past the task's dependencies."""
+
+    def __init__(self, exit: Exit) -> None:
+        self.exit = exit
 
 
 class Execution(AttemptState, abc.ABC):
     """An attempt as its executor sees it. Any thread may use it."""
 
-    definition: Definition
-    # The executor sets these: one makes the code notice that it must stop, and the other ends it
-    # by force once it has been abandoned.
-    interrupt: Callable[[], object] | None = None
-    kill: Callable[[], object] | None = None
+    kill: Callable[[], object] | None = None  # ends the code by force, once it has been abandoned
+    awaiter: Callable[["Execution", object], object] | None = None  # lends a thread a loop
+    _steps: StepRunner | None = None
+
+    def __init__(self, claim: Claim, service: Service, definition: Definition) -> None:
+        super().__init__(claim, service.chunks, service.settings.max_result_size)
+        self._service, self.definition = service, definition
+
+    def steps(self) -> StepRunner:
+        with _making_steps:
+            self._steps = self._steps or StepRunner(self, self._service, self.definition)
+            return self._steps
+
+    def await_from_thread(self, work: object) -> object:
+        return self.awaiter(self, work) if self.awaiter else super().await_from_thread(work)
+
+    def exit_of(self, how: Exit | BaseException) -> Exit:
+        """However code ends once it has been unloaded, its task waits."""
+        if isinstance(how, Exit):
+            exit = how
+        elif isinstance(cause := failures.cause_of(how), KnownExit):
+            exit = cause.exit
+        else:
+            exit = self.unloaded or failures.exit_of(how, self.definition.options.retry_on)
+        if self._steps:
+            exit, self._steps = self._steps.conclude(how, self.unloaded or exit), None
+        return self.unloaded or exit
 
     @abc.abstractmethod
     def code_begins(self) -> None:

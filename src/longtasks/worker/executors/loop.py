@@ -20,6 +20,7 @@ def cancel_on_stop(execution: Execution) -> None:
     """Makes a stop cancel the asyncio task that calls this."""
     task = asyncio.current_task()
     assert task
+    execution.task = task
     task.set_name(execution.definition.label)
 
     def cancel() -> None:

@@ -40,7 +40,10 @@ class ProcessExecutor:
 
     def _run(self, execution: Execution) -> Exit:
         execution.check()
-        child = self._take()
+        try:
+            child = self._take()
+        except OSError as error:  # no fault of the task's, so it must use no retry
+            return Exit(ExitKind.DIED, f"The child process could not be started: {error}.")
         execution.interrupt = execution.kill = child.kill
         exit, reusable = None, False
         try:
@@ -67,7 +70,8 @@ class ProcessExecutor:
             return child
         child = ProcessTree(python_running(f"{__package__}.child"))
         keywords = self._settings.model_dump(exclude={"jobs"}, warnings=False)
-        send(child.stdin, sys.argv, keywords | {"database_url": self._store.database.url})
+        with contextlib.suppress(OSError):  # it has died, as the conversation will show
+            send(child.stdin, sys.argv, keywords | {"database_url": self._store.database.url})
         return child
 
     def _converse(self, child: ProcessTree, execution: Execution) -> tuple[Exit | None, bool]:
@@ -76,8 +80,8 @@ class ProcessExecutor:
         send(child.stdin, definition.name, definition.location, execution.claim, clock)
         while (line := child.stdout.readline()).endswith(b"\n"):
             match json.loads(line):
-                case ["exited", kind, text, after, reusable]:
-                    return Exit(ExitKind(kind), text, after), reusable
+                case ["exited", reusable, kind, *details]:
+                    return Exit(ExitKind(kind), *details), reusable
                 case ["tell", method, *details]:
                     getattr(execution, method)(*details)
                 case ["ask", method, *details]:

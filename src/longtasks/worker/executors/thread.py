@@ -35,7 +35,7 @@ class ThreadExecutor:
         try:
             answer = await asyncio.wrap_future(future)
         except asyncio.CancelledError:
-            # The loop is closing under a thread that runs on, and its task must stay its own.
+            # The loop is closing, but the thread runs on. Its task must not be requeued meanwhile.
             future.add_done_callback(lambda done: execution.exited(done.result()))
             raise loop.HandedOver from None
         if isinstance(answer, BaseException):
@@ -43,21 +43,33 @@ class ThreadExecutor:
         return answer
 
     def _call(self, execution: Execution, injected: Injected) -> Exit:
+        execution.awaiter = self._await
         if not callables.needs_a_loop(value := calls.call(execution, injected)):
             return calls.returned(execution, value)
-        future: Future[Exit] = Future()
+        return calls.returned(execution, self._await(execution, value))
+
+    def _await(self, execution: Execution, work: object) -> object:
+        """Blocks this thread while the application's loop awaits what a call returned."""
+        future: Future[object] = Future()
 
         async def finish() -> None:
             try:
                 loop.cancel_on_stop(execution)
-                future.set_result(await calls.awaited(execution, value))
+                value = await callables.finished(work)
             except BaseException as error:
-                if inspect.iscoroutine(value):  # if it never began, Python would warn of that
-                    value.close()
-                future.set_exception(error)
+                if inspect.iscoroutine(work):  # if it never began, Python would warn of that
+                    work.close()
+                execution.interrupt = None
+                return future.set_exception(error)
+            execution.interrupt = None
+            future.set_result(value)
 
         self._host.spawn(finish, contextvars.copy_context())
-        return future.result()
+        try:
+            return future.result()
+        except asyncio.CancelledError:  # a thread hears of a stop as `Stopped`
+            execution.check()
+            raise
 
     def close(self) -> None:
         self._threads.close()

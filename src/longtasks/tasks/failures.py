@@ -1,0 +1,31 @@
+"""What an exception in a task or a step means: the error that its client sees, and any retry."""
+
+import traceback
+
+from ..errors import TaskError, TaskFailed
+from ..model.endings import Exit, ExitKind
+from ..model.views import error_text
+from .context import Retry
+
+
+def cause_of(error: BaseException) -> BaseException:
+    """What is in a TaskGroup's group, if that is one exception or only other tasks' failures."""
+    while isinstance(error, BaseExceptionGroup) and (
+        len(error.exceptions) == 1 or not error.split(TaskFailed)[1]
+    ):
+        error = error.exceptions[0]
+    return error
+
+
+def exit_of(error: BaseException, retry_on: tuple[type[Exception], ...] | None) -> Exit:
+    cause = cause_of(error)
+    if isinstance(cause, Retry):
+        return Exit(ExitKind.ASKED_FOR_RETRY, after=cause.after)
+    detail = "".join(traceback.format_exception(error))
+    if isinstance(cause, TaskError):
+        return Exit(ExitKind.GAVE_UP, error_text(str(cause.code), str(cause.message), detail))
+    code, message = "exception", f"The task raised {type(cause).__name__}."
+    if isinstance(cause, TaskFailed):  # the other task's error is already fit for a client
+        code, message = cause.code, cause.message
+    retried = retry_on is None or not BaseExceptionGroup("", [cause]).split(retry_on)[1]
+    return Exit(ExitKind.RAISED if retried else ExitKind.GAVE_UP, error_text(code, message, detail))

@@ -1,0 +1,124 @@
+"""Unloading a task once all its steps are waiting and none is running."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...model.endings import Exit, ExitKind
+from ...model.states import Stop
+from ...model.steps import StepRow, waits_text
+from ...plumbing.bridge import Reply, on_a_loop
+from ..attempt_state import AttemptState
+from .journal import Journal
+
+_RECHECK = 0.5  # seconds between looks at a wait, while a step runs beside it
+# Seconds without any step beginning or ending. Side by side, a branch may be between two steps.
+_QUIET, _QUIET_SIDE_BY_SIDE = 0.0, 0.1
+
+
+class _Paused(NamedTuple):
+    row: StepRow
+    reply: Reply[bool]
+    task: asyncio.Task[object] | None
+
+
+class Unloader:
+    def __init__(self, state: AttemptState, journal: Journal) -> None:
+        self._state, self._journal = state, journal
+        self._lock = threading.Lock()
+        self._active = 0  # calls that are under way, and not paused
+        self._working = 0  # those of them that run a function, or sleep in memory
+        self._changes = 0
+        self._paused: dict[int, _Paused] = {}
+        self._side_by_side = False
+
+    @property
+    def is_working(self) -> bool:
+        return self._working > 0
+
+    @contextlib.contextmanager
+    def call(self) -> Iterator[None]:
+        """Around each call of the context's."""
+        self._side_by_side |= on_a_loop() and asyncio.current_task() is not self._state.task
+        self._count(1)
+        try:
+            yield
+        finally:
+            if self._count(-1) == 0 and self._paused:  # one of them must notice the quiet
+                with self._lock:
+                    first = next(iter(self._paused.values()), None)
+                if first:
+                    first.reply.give(True)
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        self._count(0, working=1)
+        try:
+            yield
+        finally:
+            self._count(0, working=-1)
+
+    def _count(self, active: int, working: int = 0) -> int:
+        with self._lock:
+            self._active += active
+            self._working += working
+            self._changes += 1
+            return self._active
+
+    async def wait(self, row: StepRow) -> None:
+        """Returns when the wait is worth another look. Unless a step runs, it unloads instead."""
+        await self._journal.give_up_unreached() if self._active == 1 else None
+        task = asyncio.current_task() if on_a_loop() else None
+        self._count(-1)
+        try:
+            while True:
+                reply: Reply[bool] = Reply()
+                with self._lock:
+                    self._paused[row.number] = _Paused(row, reply, task)
+                    active, changes = self._active, self._changes
+                self._state.waits.add(reply)
+                try:
+                    self._state.check()
+                    quiet = _QUIET_SIDE_BY_SIDE if self._side_by_side else _QUIET
+                    poked = await reply.within(self._patience(row) if active else quiet, False)
+                finally:
+                    self._state.waits.discard(reply)
+                if not active and changes == self._changes:
+                    await self._unload()
+                if self._working and not poked:
+                    return
+        finally:
+            with self._lock:
+                del self._paused[row.number]
+            self._count(1)
+
+    def _patience(self, row: StepRow) -> float:
+        left = row.until - self._journal.now() if row.until else _RECHECK
+        return min(max(left, 0.001), _RECHECK)
+
+    async def _unload(self) -> None:
+        state = self._state
+        state.check()
+        with self._lock:
+            paused = list(self._paused.values())
+        wake_at = min((one.row.until for one in paused if one.row.until), default=0)
+        state.unloaded = Exit(ExitKind.WAITS, waits_text([one.row for one in paused]), wake_at)
+        state.reason = Stop.WAITING
+        # A coroutine is canceled, as for any stop: gather() would hand an exception on as a value.
+        if state.task and state.interrupt:
+            state.task.cancel() if on_a_loop() else state.interrupt()
+        self.release()
+        if on_a_loop():
+            await asyncio.sleep(0)
+
+    def release(self) -> None:
+        """Ends the waits that are still paused, such as those that nothing awaits."""
+        for one in list(self._paused.values()):
+            if not one.task:
+                one.reply.give(True)
+            elif asyncio._get_running_loop() is not one.task.get_loop():
+                one.task.get_loop().call_soon_threadsafe(one.task.cancel)
+            elif not one.task.cancelling():
+                one.task.cancel()
