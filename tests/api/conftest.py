@@ -6,9 +6,14 @@ from . import app, support
 
 
 @pytest.fixture
-def make_tasks(make_tasks):
+def declare():
+    return app.declare
+
+
+@pytest.fixture
+def make_tasks(make_tasks, declare):
     """With the task types of `app`."""
-    return lambda **settings: app.declare(make_tasks(**settings))
+    return lambda **settings: declare(make_tasks(**settings))
 
 
 @pytest.fixture

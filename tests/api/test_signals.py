@@ -1,5 +1,7 @@
 """Answering questions and sending signals over HTTP."""
 
+from typing import Annotated
+
 import pytest
 from fastapi import Header
 from pydantic import BaseModel
@@ -26,7 +28,10 @@ async def client(tasks):
         seat = await ctx.ask("seat", Seat, prompt="Which seat?")
         return [seat.row, await ctx.receive("seat", int), await ctx.receive("paid", bool)]
 
-    async with serving(tasks, user=lambda x_user=Header(None): x_user) as client:
+    def user(x_user: Annotated[str | None, Header()] = None):
+        return x_user
+
+    async with serving(tasks, user=user) as client:
         yield client
 
 

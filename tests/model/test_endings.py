@@ -39,3 +39,10 @@ def test_decide(kind, stop, claim, outcome, code, again_at):
     ending = decide(CLAIM._replace(**claim), Exit(ExitKind(kind), ERROR, 7), stop, POLICY, NOW)
     found = ending.error and json.loads(ending.error)["code"]
     assert (ending.outcome, found, ending.again_at) == (outcome, code, again_at)
+
+
+def test_backoff_doubles_and_jitter_only_adds_up_to_the_maximum():
+    policy = Policy(retry_delay=2, retry_max_delay=60)
+    for failures, least in enumerate([2, 4, 8, 16, 32]):
+        assert (policy.backoff(failures, 0), policy.backoff(failures, 1)) == (least, least * 1.25)
+    assert policy.backoff(5, 0) == policy.backoff(10**6, 1) == 60

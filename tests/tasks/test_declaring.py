@@ -10,7 +10,6 @@ from fastapi import Depends, Header, Request, UploadFile
 
 import longtasks
 from longtasks import ConfigError, Context, InvalidInput, Limit, LongTasks, TooLarge
-from longtasks.tasks.definition import TypeOptions
 
 from ..conftest import sqlite_only
 from ..support.processes import ROOT
@@ -93,15 +92,6 @@ async def test_arguments_past_the_limit(tasks):
 
     with pytest.raises(TooLarge, match="max_args_size"):
         await store.enqueue("é" * 2**19)
-
-
-def test_backoff_doubles_with_jitter_up_to_its_maximum():
-    options = TypeOptions(name="t", executor="async", retry_delay=2, retry_max_delay="1m")
-    for failures, least in enumerate([2, 4, 8, 16, 32]):
-        delays = {options.backoff(failures) for _ in range(20)}
-        assert len(delays) > 1
-        assert least <= min(delays) <= max(delays) <= least * 1.25
-    assert options.backoff(5) == options.backoff(10**6) == 60
 
 
 def test_the_public_names():

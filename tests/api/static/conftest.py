@@ -43,6 +43,12 @@ def database_url(sqlite_url):
     return sqlite_url
 
 
+@pytest.fixture
+def declare():
+    """A page shows every task type, so each test here declares its own."""
+    return lambda tasks: tasks
+
+
 @pytest_asyncio.fixture(scope="package", loop_scope="session")
 async def browser():
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
