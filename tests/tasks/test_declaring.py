@@ -97,7 +97,7 @@ async def test_arguments_past_the_limit(tasks):
 def test_the_public_names():
     assert set(longtasks.__all__) == {
         *("LongTasks", "Context", "File", "Limit", "Rate", "Retry", "Stopped", "testing"),
-        *("Handle", "Job", "Page", "Run", "Task", "TaskType", "include_name"),
+        *("Handle", "Job", "Page", "Run", "Step", "Task", "TaskType", "Wait", "include_name"),
         *("LongTasksError", "BacklogFull", "ConfigError", "Conflict", "InvalidInput", "NotFound"),
         *("TaskCanceled", "TaskError", "TaskFailed", "TooLarge", "Unavailable"),
     }
@@ -132,6 +132,16 @@ async def main(ctx: Context) -> None:
     add.enqueue_sync()  # wrong
     add.options(dealy=1)  # wrong
     tasks.task(retries="2")  # wrong
+
+async def steps(ctx: Context) -> None:
+    assert_type(await ctx.step("a", search, "PRG"), list[int])
+    assert_type(await ctx.step("b", add.options(delay=1), 1), int)
+    assert_type(await ctx.step("c", len, "text"), int)
+    assert_type(await ctx.step("d", main, ctx), None)
+    assert_type(await ctx.ask("e", int, prompt="How many?"), int)
+    assert_type(ctx.receive_sync("f", str), str)
+    assert_type(await ctx.wait([await add.enqueue(1)]), list[int])
+    await ctx.step("g", add, "one")  # wrong
 """
 
 

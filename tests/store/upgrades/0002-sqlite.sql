@@ -20,30 +20,32 @@ CREATE TABLE longtasks_attempts (
 	log TEXT, 
 	PRIMARY KEY (task_id, number)
 );
-INSERT INTO "longtasks_attempts" VALUES('01a2cd56ea30033ae93b39470cb8bdb7',1,'e0e699bd7df8',1.79874135505622577667e+09,1.79874135505846428871e+09,'failed','{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL);
-INSERT INTO "longtasks_attempts" VALUES('01a2cd56ea690091a91d5d536481f340',1,'e0e699bd7df8',1.79874135511444067955e+09,1.79874135511738681793e+09,'failed','{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL);
-INSERT INTO "longtasks_attempts" VALUES('01a2cd56ea7303d2dcba1be2fc6dfdbd',1,'e0e699bd7df8',1.79874135512652230263e+09,NULL,'running',NULL,'["A line"]');
-INSERT INTO "longtasks_attempts" VALUES('01a2cd56ea7a020e0f5cb832a31c7646',1,'e0e699bd7df8',1.79874135513198328018e+09,1.79874135514217233658e+09,'succeeded',NULL,NULL);
+INSERT INTO "longtasks_attempts" VALUES('01a2cd616c7801b8a636e5eae99315b4',1,'07b78ee2c8fb',1.79874204376943707466e+09,1.79874204378464365005e+09,'failed','{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL);
+INSERT INTO "longtasks_attempts" VALUES('01a2cd616d6b017498652fcc1ac4f284',1,'07b78ee2c8fb',1.79874204402192664146e+09,1.79874204405506014824e+09,'failed','{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL);
+INSERT INTO "longtasks_attempts" VALUES('01a2cd616da501ed0318075cd9cdb194',1,'07b78ee2c8fb',1.79874204409026193619e+09,NULL,'running',NULL,'["A line"]');
+INSERT INTO "longtasks_attempts" VALUES('01a2cd616dcc034e4b8e6a6fe200e3df',1,'07b78ee2c8fb',1.79874204412776231766e+09,1.7987420441895608902e+09,'succeeded',NULL,NULL);
 CREATE TABLE longtasks_awaited (
 	task_id TEXT NOT NULL, 
 	step INTEGER NOT NULL, 
 	needs TEXT NOT NULL, 
 	PRIMARY KEY (task_id, step, needs)
 );
+INSERT INTO "longtasks_awaited" VALUES('01a2cd616e21008ee4aaba5f07fa62fe',3,'01a2cd616e3b02fe69412174839193a7');
+INSERT INTO "longtasks_awaited" VALUES('01a2cd616ecf02a0ce4a170cf00af7ed',3,'01a2cd616e3b02fe69412174839193a7');
 CREATE TABLE longtasks_checkpoints (
 	task_id TEXT NOT NULL, 
 	state TEXT NOT NULL, 
 	PRIMARY KEY (task_id)
 );
-INSERT INTO "longtasks_checkpoints" VALUES('01a2cd56ea7303d2dcba1be2fc6dfdbd','{"page":7}');
+INSERT INTO "longtasks_checkpoints" VALUES('01a2cd616da501ed0318075cd9cdb194','{"page":7}');
 CREATE TABLE longtasks_chunks (
 	file_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
 	data BLOB NOT NULL, 
 	PRIMARY KEY (file_id, number)
 );
-INSERT INTO "longtasks_chunks" VALUES('aef7ae7a54df15dcbb5924c74eff60ce',0,X'C5BE6C75C5A56F75C48D6BC3BD');
-INSERT INTO "longtasks_chunks" VALUES('556737dbe298b8df66a4bc2ec2726156',0,X'C5BD4C55C5A44F55C48C4BC39D');
+INSERT INTO "longtasks_chunks" VALUES('4eb7b2be8c58d625c1503fef7041c82e',0,X'C5BE6C75C5A56F75C48D6BC3BD');
+INSERT INTO "longtasks_chunks" VALUES('1ca5c051bb63acac44bcb16cfc9e2708',0,X'C5BD4C55C5A44F55C48C4BC39D');
 CREATE TABLE longtasks_counts (
 	name TEXT NOT NULL, 
 	status TEXT NOT NULL, 
@@ -61,10 +63,13 @@ INSERT INTO "longtasks_counts" VALUES('echo','succeeded',0,4,4);
 INSERT INTO "longtasks_counts" VALUES('echo','failed',0,2,2);
 INSERT INTO "longtasks_counts" VALUES('echo','scheduled',0,1,2);
 INSERT INTO "longtasks_counts" VALUES('echo','canceled',0,1,1);
-INSERT INTO "longtasks_counts" VALUES('long','queued',0,1,2);
+INSERT INTO "longtasks_counts" VALUES('long','queued',0,2,3);
 INSERT INTO "longtasks_counts" VALUES('long','running',0,1,1);
 INSERT INTO "longtasks_counts" VALUES('parent','queued',0,0,1);
 INSERT INTO "longtasks_counts" VALUES('parent','running',0,1,1);
+INSERT INTO "longtasks_counts" VALUES('order','queued',0,0,2);
+INSERT INTO "longtasks_counts" VALUES('order','running',0,0,2);
+INSERT INTO "longtasks_counts" VALUES('order','waiting',0,2,2);
 CREATE TABLE longtasks_declarations (
 	job TEXT NOT NULL, 
 	worker TEXT NOT NULL, 
@@ -84,8 +89,8 @@ CREATE TABLE longtasks_due_jobs (
 	template TEXT, 
 	PRIMARY KEY (job, scheduled_for)
 );
-INSERT INTO "longtasks_due_jobs" VALUES('yearly',1.79874135509768509865e+09,'succeeded',0,0,1,1,NULL,'01a2cd56ea5800c4d589fb55c395a9af',NULL);
-INSERT INTO "longtasks_due_jobs" VALUES('nightly',1.79874135511444091797e+09,'failed',0,0,1,1,NULL,'01a2cd56ea690091a91d5d536481f340',NULL);
+INSERT INTO "longtasks_due_jobs" VALUES('yearly',1.79874204393048405647e+09,'succeeded',0,0,1,1,NULL,'01a2cd616d1500fadee63273b2cffa06',NULL);
+INSERT INTO "longtasks_due_jobs" VALUES('nightly',1.7987420440219271183e+09,'failed',0,0,1,1,NULL,'01a2cd616d6b017498652fcc1ac4f284',NULL);
 CREATE TABLE longtasks_files (
 	id TEXT NOT NULL, 
 	task_id TEXT, 
@@ -95,8 +100,8 @@ CREATE TABLE longtasks_files (
 	media_type TEXT NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "longtasks_files" VALUES('aef7ae7a54df15dcbb5924c74eff60ce','01a2cd56ea1a03152c1c29b5f7336400',1.79874135503856682777e+09,13,'tiše.txt','text/plain');
-INSERT INTO "longtasks_files" VALUES('556737dbe298b8df66a4bc2ec2726156','01a2cd56ea1a03152c1c29b5f7336400',1798741355.04814,13,'hlasitě.txt','text/plain');
+INSERT INTO "longtasks_files" VALUES('4eb7b2be8c58d625c1503fef7041c82e','01a2cd616c1501d90feb96fb613e84ee',1.79874204368621778488e+09,13,'tiše.txt','text/plain');
+INSERT INTO "longtasks_files" VALUES('1ca5c051bb63acac44bcb16cfc9e2708','01a2cd616c1501d90feb96fb613e84ee',1.79874204372528362274e+09,13,'hlasitě.txt','text/plain');
 CREATE TABLE longtasks_jobs (
 	name TEXT NOT NULL, 
 	task TEXT NOT NULL, 
@@ -115,17 +120,20 @@ CREATE TABLE longtasks_jobs (
 	spec TEXT NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "longtasks_jobs" VALUES('yearly','echo','api',NULL,1798741355.07415,1798741355.07415,3376750955.07415,NULL,NULL,1.79874135509768533707e+09,1.79874135510780644417e+09,1.79874135510780644417e+09,0,NULL,'{"every":"P50Y1D","args":{"value":4},"name":"yearly","task":"echo"}');
-INSERT INTO "longtasks_jobs" VALUES('nightly','echo','api',NULL,1.79874135508964323997e+09,1.79874135508964300156e+09,1798767000.0,'admin','Paused by an admin.',1.79874135511444067955e+09,1.79874135511738681793e+09,NULL,1,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}','{"cron":"30 2 * * *","timezone":"Europe/Prague","args":{"value":0},"name":"nightly","task":"echo"}');
+INSERT INTO "longtasks_jobs" VALUES('yearly','echo','api',NULL,1.79874204383507275581e+09,1.79874204383507299423e+09,3.37675164383507299423e+09,NULL,NULL,1.79874204393048381805e+09,1.79874204397922515869e+09,1.79874204397922515869e+09,0,NULL,'{"every":"P50Y1D","args":{"value":4},"name":"yearly","task":"echo"}');
+INSERT INTO "longtasks_jobs" VALUES('nightly','echo','api',NULL,1.79874204389228844643e+09,1.79874204389228796959e+09,1798767000.0,'admin','Paused by an admin.',1.79874204402192664146e+09,1.79874204405506014824e+09,NULL,1,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}','{"cron":"30 2 * * *","timezone":"Europe/Prague","args":{"value":0},"name":"nightly","task":"echo"}');
 CREATE TABLE longtasks_keys (
 	"key" TEXT NOT NULL, 
 	task_id TEXT NOT NULL, 
 	fingerprint TEXT NOT NULL, 
 	PRIMARY KEY ("key")
 );
-INSERT INTO "longtasks_keys" VALUES('d66c89c82ce06a3179f19f09fc18c506','01a2cd56ea2b0217fdaa94438fc94bfc','2789f2efcda696d3f3dbbe5d3befd885');
-INSERT INTO "longtasks_keys" VALUES('02e59e98a7a16ccc058e659d72108d74','01a2cd56ea7303d2dcba1be2fc6dfdbd','');
-INSERT INTO "longtasks_keys" VALUES('962c576fca1c9abee62710799db447d1','01a2cd56ea7f0035e42da06ffc56fa96','');
+INSERT INTO "longtasks_keys" VALUES('d66c89c82ce06a3179f19f09fc18c506','01a2cd616c5d010d1dec1b060ffe9b99','2789f2efcda696d3f3dbbe5d3befd885');
+INSERT INTO "longtasks_keys" VALUES('02e59e98a7a16ccc058e659d72108d74','01a2cd616da501ed0318075cd9cdb194','');
+INSERT INTO "longtasks_keys" VALUES('962c576fca1c9abee62710799db447d1','01a2cd616e0a0282996adf1152596646','');
+INSERT INTO "longtasks_keys" VALUES('61c118205c350ace7bbd6cd034e0932b','01a2cd616e3b02fe69412174839193a7','21220bcd3f7c58113941ad3726dd56f8');
+INSERT INTO "longtasks_keys" VALUES('ef3df62c95bc90b82c3b9a1628d585ba','01a2cd616e3b02fe69412174839193a7','');
+INSERT INTO "longtasks_keys" VALUES('50a296dedec29c6356798f24f7544b4f','01a2cd616e3b02fe69412174839193a7','21220bcd3f7c58113941ad3726dd56f8');
 CREATE TABLE longtasks_links (
 	task_id TEXT NOT NULL, 
 	needs TEXT NOT NULL, 
@@ -135,8 +143,10 @@ CREATE TABLE longtasks_links (
 	seen BOOLEAN DEFAULT false NOT NULL, 
 	PRIMARY KEY (task_id, needs)
 );
-INSERT INTO "longtasks_links" VALUES('01a2cd56ea7a020e0f5cb832a31c7646','01a2cd56ea7d030104827efeab3223c5','5f9866bbfe69101c26cc2dd1a2164be1',1,'succeeded',0);
-INSERT INTO "longtasks_links" VALUES('01a2cd56ea7a020e0f5cb832a31c7646','01a2cd56ea7f0035e42da06ffc56fa96','de68751d135e053a3c425b57e8249e92',1,NULL,0);
+INSERT INTO "longtasks_links" VALUES('01a2cd616dcc034e4b8e6a6fe200e3df','01a2cd616df5010d2770b495ed7947ed','5f9866bbfe69101c26cc2dd1a2164be1',1,'succeeded',0);
+INSERT INTO "longtasks_links" VALUES('01a2cd616dcc034e4b8e6a6fe200e3df','01a2cd616e0a0282996adf1152596646','de68751d135e053a3c425b57e8249e92',1,NULL,0);
+INSERT INTO "longtasks_links" VALUES('01a2cd616e21008ee4aaba5f07fa62fe','01a2cd616e3b02fe69412174839193a7','',1,NULL,0);
+INSERT INTO "longtasks_links" VALUES('01a2cd616ecf02a0ce4a170cf00af7ed','01a2cd616e3b02fe69412174839193a7','',1,NULL,0);
 CREATE TABLE longtasks_outputs (
 	task_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -144,7 +154,7 @@ CREATE TABLE longtasks_outputs (
 	value TEXT NOT NULL, 
 	PRIMARY KEY (task_id, number)
 );
-INSERT INTO "longtasks_outputs" VALUES('01a2cd56ea7303d2dcba1be2fc6dfdbd',1,1,'"A piece"');
+INSERT INTO "longtasks_outputs" VALUES('01a2cd616da501ed0318075cd9cdb194',1,1,'"A piece"');
 CREATE TABLE longtasks_paused_queues (
 	name TEXT NOT NULL, 
 	PRIMARY KEY (name)
@@ -155,21 +165,21 @@ CREATE TABLE longtasks_rate_logs (
 	starts TEXT NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "longtasks_rate_logs" VALUES('@long','[[1798741355.1265223, 1]]');
+INSERT INTO "longtasks_rate_logs" VALUES('@long','[[1798742044.090262, 1]]');
 CREATE TABLE longtasks_reports (
 	task_id TEXT NOT NULL, 
 	outputs INTEGER, 
 	progress TEXT, 
 	PRIMARY KEY (task_id)
 );
-INSERT INTO "longtasks_reports" VALUES('01a2cd56ea7303d2dcba1be2fc6dfdbd',1,'{"done":1,"total":2,"percent":50.0,"message":"Halfway"}');
+INSERT INTO "longtasks_reports" VALUES('01a2cd616da501ed0318075cd9cdb194',1,'{"done":1,"total":2,"percent":50.0,"message":"Halfway"}');
 CREATE TABLE longtasks_samples (
 	minute INTEGER NOT NULL, 
 	succeeded BIGINT NOT NULL, 
 	failed BIGINT NOT NULL, 
 	PRIMARY KEY (minute)
 );
-INSERT INTO "longtasks_samples" VALUES(29979022,0,0);
+INSERT INTO "longtasks_samples" VALUES(29979034,0,0);
 CREATE TABLE longtasks_sessions (
 	id TEXT NOT NULL, 
 	expires_at DOUBLE NOT NULL, 
@@ -186,6 +196,8 @@ CREATE TABLE longtasks_signals (
 	value TEXT, 
 	PRIMARY KEY (task_id, "key")
 );
+INSERT INTO "longtasks_signals" VALUES('01a2cd616e21008ee4aaba5f07fa62fe','01a2cd616e27016b701251fc38178905',1,'early',NULL,1.79874204420330619812e+09,8,'"unread"');
+INSERT INTO "longtasks_signals" VALUES('01a2cd616ecf02a0ce4a170cf00af7ed','01a2cd616ed6002a2c9fd4e2c4b78cae',1,'early',NULL,1798742044.37856,8,'"unread"');
 CREATE TABLE longtasks_signing_keys (
 	secret TEXT NOT NULL, 
 	PRIMARY KEY (secret)
@@ -207,6 +219,12 @@ CREATE TABLE longtasks_steps (
 	value TEXT, 
 	PRIMARY KEY (task_id, name, occurrence)
 );
+INSERT INTO "longtasks_steps" VALUES('01a2cd616e21008ee4aaba5f07fa62fe','charge',0,1,'function','succeeded',1.79874204419783425331e+09,1.79874204420041322708e+09,NULL,NULL,0,NULL,'true');
+INSERT INTO "longtasks_steps" VALUES('01a2cd616e21008ee4aaba5f07fa62fe','size',0,2,'question','waiting',1798742044.2194,NULL,4.63698204421940612793e+09,NULL,0,'{"prompt":"size","schema":{"type":"integer"}}',NULL);
+INSERT INTO "longtasks_steps" VALUES('01a2cd616e21008ee4aaba5f07fa62fe','part',0,3,'task','waiting',1.79874204421971297264e+09,NULL,NULL,'01a2cd616e3b02fe69412174839193a7',0,NULL,NULL);
+INSERT INTO "longtasks_steps" VALUES('01a2cd616ecf02a0ce4a170cf00af7ed','charge',0,1,'function','succeeded',1.79874204437386083603e+09,1.79874204437846088409e+09,NULL,NULL,0,NULL,'true');
+INSERT INTO "longtasks_steps" VALUES('01a2cd616ecf02a0ce4a170cf00af7ed','size',0,2,'question','waiting',1.79874204438248872757e+09,NULL,4.63698204438249588013e+09,NULL,0,'{"prompt":"size","schema":{"type":"integer"}}',NULL);
+INSERT INTO "longtasks_steps" VALUES('01a2cd616ecf02a0ce4a170cf00af7ed','part',0,3,'task','waiting',1798742044.38257,NULL,NULL,'01a2cd616e3b02fe69412174839193a7',0,NULL,NULL);
 CREATE TABLE longtasks_task_types (
 	name TEXT NOT NULL, 
 	signature TEXT, 
@@ -269,18 +287,21 @@ AND (expires_at IS NULL OR finished_at IS NOT NULL)
 AND (wake_at IS NULL OR status = 'waiting')), 
 	PRIMARY KEY (id)
 );
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea1a03152c1c29b5f7336400','shout','succeeded',0,0,'default',1,0,0,0,0,1,0,'e0e699bd7df8',NULL,1.79874135504079341888e+09,1.79874135504079341888e+09,1.79874135504079341888e+09,1.79874135504999661446e+09,4.63698135504999637604e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'{"name":"hlasitě.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd56ea1a03152c1c29b5f7336400/files/556737dbe298b8df66a4bc2ec2726156"}','{"source":{"name":"tiše.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd56ea1a03152c1c29b5f7336400/files/aef7ae7a54df15dcbb5924c74eff60ce"}}',0,NULL,0,NULL,NULL,NULL,0,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea2b0217fdaa94438fc94bfc','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'e0e699bd7df8',NULL,1.79874135505234408379e+09,1.79874135505234408379e+09,1.79874135505234408379e+09,1.79874135505453133583e+09,4.63698135505453109741e+09,NULL,2838240000.0,NULL,'Keyed',NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'{"nul":"\u0000"}','{"value":{"nul":"\u0000"}}',0,NULL,0,NULL,NULL,NULL,0,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea30033ae93b39470cb8bdb7','echo','failed',0,0,'mail',1,0,0,0,0,1,0,'e0e699bd7df8',NULL,1.79874135505622577667e+09,1.79874135505622577667e+09,1.79874135505622577667e+09,1.79874135505846428871e+09,4.63698135505846405029e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL,'{"value":0}',0,NULL,0,NULL,NULL,NULL,0,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea3902063d93045ec586a626','echo','canceled',0,0,'mail',0,0,0,0,1,1,0,NULL,NULL,1.79874135506614232063e+09,4636981355.06593,NULL,1.79874135506777620316e+09,4.63698135506777572632e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"canceled","message":"The task was canceled.","detail":null}',NULL,'{"value":2}',0,NULL,0,NULL,NULL,NULL,0,0);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea3e02f2430d914ea89d61b3','echo','scheduled',0,3,'mail',0,0,0,0,0,1,0,NULL,NULL,1.79874135507091784477e+09,4.63698135507054805756e+09,NULL,NULL,NULL,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"value":3}',0,NULL,0,NULL,NULL,NULL,0,0);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea5800c4d589fb55c395a9af','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'e0e699bd7df8',NULL,1.79874135509768533707e+09,1.79874135509768533707e+09,1.79874135509768533707e+09,1.79874135510780644417e+09,4.63698135510780620575e+09,NULL,2838240000.0,NULL,NULL,NULL,'yearly','2026-12-31T18:22:35.097685+00:00 UTC',NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'4','{"value":4}',0,NULL,0,NULL,NULL,NULL,0,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea690091a91d5d536481f340','echo','failed',0,0,'mail',1,0,0,0,0,1,0,'e0e699bd7df8',NULL,1.79874135511444067955e+09,1.79874135511444067955e+09,1.79874135511444067955e+09,1.79874135511738681793e+09,4.63698135511738681793e+09,NULL,2838240000.0,NULL,NULL,NULL,'nightly','2026-12-31T18:22:35.114441+00:00 Europe/Prague',NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL,'{"value":0}',0,NULL,0,NULL,NULL,NULL,0,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea7303d2dcba1be2fc6dfdbd','long','running',0,0,'default',1,0,0,0,0,1,0,'e0e699bd7df8',NULL,1.79874135512652230263e+09,1.79874135512652230263e+09,1.79874135512652230263e+09,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":1}',0,'02e59e98a7a16ccc058e659d72108d74',0,NULL,NULL,NULL,0,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea7a020e0f5cb832a31c7646','parent','running',0,0,'default',1,0,0,0,0,1,0,'e0e699bd7df8','succeeded',1.79874135513198328018e+09,1.79874135513198328018e+09,1.79874135513198328018e+09,NULL,NULL,NULL,2838240000.0,'u1',NULL,NULL,NULL,NULL,NULL,2,1,0,0,NULL,NULL,NULL,NULL,NULL,'"all done"','{}',0,NULL,0,NULL,NULL,NULL,0,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea7d030104827efeab3223c5','echo','succeeded',0,0,'mail',1,0,0,0,0,1,1,'e0e699bd7df8',NULL,1798741355.13378,1798741355.13378,1798741355.13378,1.7987413551358692646e+09,NULL,NULL,2838240000.0,'u1',NULL,NULL,NULL,NULL,'01a2cd56ea7a020e0f5cb832a31c7646',0,0,0,0,NULL,NULL,NULL,NULL,NULL,'1','{"value":1}',0,NULL,0,NULL,NULL,NULL,0,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea7f0035e42da06ffc56fa96','long','queued',1,0,'default',0,0,0,0,0,1,1,NULL,NULL,1.79874135513893222809e+09,1.79874135513893222809e+09,NULL,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,'01a2cd56ea7a020e0f5cb832a31c7646',0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":3}',0,'962c576fca1c9abee62710799db447d1',0,NULL,NULL,NULL,0,0);
-INSERT INTO "longtasks_tasks" VALUES('01a2cd56ea85017f2eb25b57dcf2d1a0','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'e0e699bd7df8',NULL,1.79874135514217233658e+09,1.79874135514217233658e+09,1.79874135514217233658e+09,1.79874135514394497871e+09,4.6369813551439447403e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'5','{"value":5}',0,NULL,0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616c1501d90feb96fb613e84ee','shout','succeeded',0,0,'default',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204369568753242e+09,1.79874204369568753242e+09,1.79874204369568753242e+09,1798742043.73378,4636982043.73378,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'{"name":"hlasitě.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd616c1501d90feb96fb613e84ee/files/1ca5c051bb63acac44bcb16cfc9e2708"}','{"source":{"name":"tiše.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cd616c1501d90feb96fb613e84ee/files/4eb7b2be8c58d625c1503fef7041c82e"}}',0,NULL,0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616c5d010d1dec1b060ffe9b99','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204374521636963e+09,1.79874204374521636963e+09,1.79874204374521636963e+09,1.79874204376339364052e+09,4.6369820437633934021e+09,NULL,2838240000.0,NULL,'Keyed',NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'{"nul":"\u0000"}','{"value":{"nul":"\u0000"}}',0,NULL,0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616c7801b8a636e5eae99315b4','echo','failed',0,0,'mail',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204376943707466e+09,1.79874204376943707466e+09,1.79874204376943707466e+09,1.79874204378464365005e+09,4.63698204378464317322e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL,'{"value":0}',0,NULL,0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616c9400d84ffd8987f89eced2','echo','canceled',0,0,'mail',0,0,0,0,1,1,0,NULL,NULL,1.79874204379946184158e+09,4.63698204379689884186e+09,NULL,1.7987420438086271286e+09,4.6369820438086271286e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"canceled","message":"The task was canceled.","detail":null}',NULL,'{"value":2}',0,NULL,0,NULL,NULL,NULL,0,0);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616cab0311e41fc68016e87d8c','echo','scheduled',0,3,'mail',0,0,0,0,0,1,0,NULL,NULL,1.79874204381980156898e+09,4.63698204381922340393e+09,NULL,NULL,NULL,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"value":3}',0,NULL,0,NULL,NULL,NULL,0,0);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616d1500fadee63273b2cffa06','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204393048381805e+09,1.79874204393048381805e+09,1.79874204393048381805e+09,1.79874204397922515869e+09,4.63698204397922515869e+09,NULL,2838240000.0,NULL,NULL,NULL,'yearly','2026-12-31T18:34:03.930484+00:00 UTC',NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'4','{"value":4}',0,NULL,0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616d6b017498652fcc1ac4f284','echo','failed',0,0,'mail',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204402192664146e+09,1.79874204402192664146e+09,1.79874204402192664146e+09,1.79874204405506014824e+09,4636982044.05506,NULL,2838240000.0,NULL,NULL,NULL,'nightly','2026-12-31T18:34:04.021927+00:00 Europe/Prague',NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 40, in run\n    exit = await calls.with_dependencies(execution, host.app, body)\n           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 65, in with_dependencies\n    return await run({})\n           ^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 38, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 102, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL,'{"value":0}',0,NULL,0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616da501ed0318075cd9cdb194','long','running',0,0,'default',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204409026193619e+09,1.79874204409026193619e+09,1.79874204409026193619e+09,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":1}',0,'02e59e98a7a16ccc058e659d72108d74',0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616dcc034e4b8e6a6fe200e3df','parent','running',0,0,'default',1,0,0,0,0,1,0,'07b78ee2c8fb','succeeded',1.79874204412776231766e+09,1.79874204412776231766e+09,1.79874204412776231766e+09,NULL,NULL,NULL,2838240000.0,'u1',NULL,NULL,NULL,NULL,NULL,2,1,0,0,NULL,NULL,NULL,NULL,NULL,'"all done"','{}',0,NULL,0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616df5010d2770b495ed7947ed','echo','succeeded',0,0,'mail',1,0,0,0,0,1,1,'07b78ee2c8fb',NULL,1.79874204415338540077e+09,1.79874204415338540077e+09,1.79874204415338540077e+09,1.79874204417057299614e+09,NULL,NULL,2838240000.0,'u1',NULL,NULL,NULL,NULL,'01a2cd616dcc034e4b8e6a6fe200e3df',0,0,0,0,NULL,NULL,NULL,NULL,NULL,'1','{"value":1}',0,NULL,0,NULL,NULL,NULL,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616e0a0282996adf1152596646','long','queued',1,0,'default',0,0,0,0,0,1,1,NULL,NULL,1.79874204418310642242e+09,1.79874204418310642242e+09,NULL,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,'01a2cd616dcc034e4b8e6a6fe200e3df',0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":3}',0,'962c576fca1c9abee62710799db447d1',0,NULL,NULL,NULL,0,0);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616e21008ee4aaba5f07fa62fe','order','waiting',0,0,'default',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204419512796402e+09,1.79874204419512796402e+09,1.79874204419512796402e+09,NULL,NULL,NULL,2838240000.0,'u1','To finish',NULL,NULL,NULL,NULL,1,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{}',0,NULL,1,'{"canceled":{"name":"undo","queue":"default","retention":2838240000.0,"run_at":0.0,"priority":0,"resumes":true,"owner":"u1","blocked":0,"parent_claim":0,"parameter":"task"}}','[{"kind":"question","name":"size","until":"2116-12-09T18:34:04.219406Z","prompt":"size","schema":{"type":"integer"}},{"kind":"tasks","name":"part","until":null,"prompt":null,"schema":null}]',4.63698204421940612793e+09,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616e3b02fe69412174839193a7','long','queued',1,0,'default',0,0,0,0,0,1,1,NULL,NULL,1.7987420442325720787e+09,1.7987420442325720787e+09,NULL,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,'01a2cd616e21008ee4aaba5f07fa62fe',0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":4}',0,'ef3df62c95bc90b82c3b9a1628d585ba',0,NULL,NULL,NULL,0,0);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616ecf02a0ce4a170cf00af7ed','order','waiting',0,0,'default',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204436752724648e+09,1.79874204436752724648e+09,1.79874204436752724648e+09,NULL,NULL,NULL,2838240000.0,'u1','To cancel',NULL,NULL,NULL,NULL,1,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{}',0,NULL,1,'{"canceled":{"name":"undo","queue":"default","retention":2838240000.0,"run_at":0.0,"priority":0,"resumes":true,"owner":"u1","blocked":0,"parent_claim":0,"parameter":"task"}}','[{"kind":"question","name":"size","until":"2116-12-09T18:34:04.382496Z","prompt":"size","schema":{"type":"integer"}},{"kind":"tasks","name":"part","until":null,"prompt":null,"schema":null}]',4.63698204438249588013e+09,0,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2cd616f630143d4d83c6ee63be388','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'07b78ee2c8fb',NULL,1.79874204451723241806e+09,1.79874204451723241806e+09,1.79874204451723241806e+09,1.79874204452690553665e+09,4.63698204452690505981e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'5','{"value":5}',0,NULL,0,NULL,NULL,NULL,0,1);
 CREATE TABLE longtasks_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT longtasks_version_pkc PRIMARY KEY (version_num)
@@ -298,7 +319,7 @@ CREATE TABLE longtasks_workers (
 	stopping BOOLEAN NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "longtasks_workers" VALUES('e0e699bd7df8','example',4244,32,'["default","mail"]',1.79874135502241563797e+09,1.79874135502624225616e+09,1.79874135602624225616e+09,0);
+INSERT INTO "longtasks_workers" VALUES('07b78ee2c8fb','example',13650,32,'["default","mail"]',1.79874204364275670052e+09,1.79874204455408120155e+09,1.79874204555408120155e+09,0);
 CREATE INDEX longtasks_tasks_expiry ON longtasks_tasks (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX longtasks_tasks_job ON longtasks_tasks (job, id) WHERE job IS NOT NULL;
 CREATE INDEX longtasks_tasks_listed ON longtasks_tasks (name, status, id) WHERE name <> '';

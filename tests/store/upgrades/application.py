@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from longtasks import Context, File, Limit, LongTasks, TaskError
+from longtasks import Context, File, Limit, LongTasks, Task, TaskError
 from longtasks.store import attempts, pauses
 from longtasks.tasks import operations
 
@@ -42,7 +42,17 @@ def create(database_url, *, holding):
         await long.options(parent=ctx).enqueue(3)
         return "all done"
 
-    return tasks, shout, echo, long, parent
+    @tasks.task
+    def undo(task: Task) -> str:
+        return task.status
+
+    @tasks.task(on_cancel=undo)
+    async def order(ctx: Context) -> list:
+        first = await ctx.step("charge", lambda: holding)
+        waits = ctx.ask("size", int, timeout=FOREVER), ctx.step("part", long, 4)
+        return [first, *await asyncio.gather(*waits), await ctx.receive("early", str)]
+
+    return tasks, shout, echo, long, parent, order
 
 
 async def everything(tasks):
@@ -55,6 +65,7 @@ async def everything(tasks):
         task["outputs"] = [
             json.loads(o[2]) for o in await service.read(attempts.outputs, listed.id, 0)
         ]
+        task["steps"] = [s.model_dump(mode="json") for s in await tasks.handle(listed.id).steps()]
         found["tasks"][listed.id] = task
     for job in (await tasks.jobs.list()).items:
         runs = (await tasks.jobs.runs(job.name)).model_dump(mode="json")["items"]

@@ -25,7 +25,7 @@ from .application import FOREVER, create, everything
 
 
 async def use(url, dump, kind):
-    tasks, shout, echo, long, parent = create(url, holding=True)
+    tasks, shout, echo, long, parent, order = create(url, holding=True)
     async with tasks:
         await (await shout.enqueue(File.of("žluťoučký".encode(), name="tiše.txt"))).result()
         await (await echo.options(key="order-7", title="Keyed").enqueue({"nul": "\0"})).result()
@@ -52,6 +52,10 @@ async def use(url, dump, kind):
             return task.children and task.children.succeeded and (await running.get()).progress
 
         await eventually(settled)
+        for title in "To finish", "To cancel":
+            handle = await order.options(owner="u1", title=title).enqueue()
+            await handle.send("early", "unread")
+            await reaches(handle, "waiting")
         await reaches(await echo.enqueue(5), "succeeded")
         await tasks._service.write(pauses.set_paused, "idle", True)
         texts = {"json": json.dumps(await everything(tasks), indent=1), "sql": dump()}

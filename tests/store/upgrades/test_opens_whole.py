@@ -38,9 +38,9 @@ async def test_a_used_database_opens_whole(database_url, revision):
             connection.execute(dump)
     expected = json.loads((HERE / f"{revision}-{kind}.json").read_text())
     old = list(expected["tasks"].values())
-    assert len({task["status"] for task in old}) == 6
+    assert len({task["status"] for task in old}) == (6 if revision == "0001" else 7)
 
-    tasks, _, echo, long, _ = create(database_url, holding=False)
+    tasks, _, echo, long, *_ = create(database_url, holding=False)
     found = await everything(tasks)
     assert contains(found, expected), found
 
@@ -52,7 +52,14 @@ async def test_a_used_database_opens_whole(database_url, revision):
     assert (await echo.options(key="order-7").enqueue({"nul": "\0"})).id == handle(title="Keyed").id
     running = handle(name="long", status="running")
     assert (await long.options(owner="u1").enqueue(1)).id == running.id
+    if revision != "0001":
+        await handle(title="To cancel").cancel()
     async with tasks:
         await reaches(running, "succeeded", result={"page": 7}, interruptions=1)
         await reaches(handle(name="parent"), "succeeded", result="all done", attempts=1)
         assert await (await tasks.jobs.run("yearly")).result() == 4
+        if revision != "0001":
+            await handle(title="To finish").send("size", 9)
+            assert await handle(title="To finish").result() == [True, 9, None, "unread"]
+            (undone,) = (await tasks.list(name="undo")).items
+            assert await tasks.handle(undone.id).result() == "canceled"
