@@ -1,14 +1,18 @@
 """A task as an HTTP answer, at once or after waiting for it."""
 
 import contextlib
+import json
 import math
+import time
 from collections.abc import Callable
+from datetime import datetime
 
 from fastapi import Request, Response
 
 from ..errors import InvalidInput, Unavailable, show
 from ..model.records import TaskRow
 from ..model.states import Status
+from ..model.steps import StepKind
 from ..model.views import render
 from ..runtime import Closing, Runtime
 from ..tasks import operations
@@ -17,10 +21,12 @@ from .edge import WhileConnected, absolute, json_response
 from .prefixes import WebhookPrefix
 
 LONGEST_WAIT = 60
+# The most seconds in Retry-After: before a known time, and for what may come at any moment.
+_LONGEST_PAUSE, _LONGEST_GUESS = 30, 10
 WAIT_PARAMETER = {
     "name": "wait",
     "in": "query",
-    "description": "Seconds to hold the answer until the task has finished.",
+    "description": "Seconds to hold the answer until the task has finished or asks a question.",
     "schema": {"type": "number", "minimum": 0, "maximum": LONGEST_WAIT},
 }
 
@@ -32,6 +38,24 @@ def wait_of(request: Request) -> float:
         if 0 <= (seconds := float(text)) <= LONGEST_WAIT:
             return seconds
     raise InvalidInput(f"wait: {show(text)} is not a number of seconds from 0 to {LONGEST_WAIT}.")
+
+
+def pause_for(row: TaskRow, now: float) -> int:
+    """Seconds until the task is worth another poll."""
+    pause = row.run_at - now if row.status == Status.SCHEDULED else 1
+    if row.status == Status.WAITING:
+        waits = json.loads(row.waits or "[]")
+        ends = [datetime.fromisoformat(wait["until"]) for wait in waits if wait["until"]]
+        pause = min(ends).timestamp() - now if ends else math.inf
+        if any(wait["kind"] != StepKind.SLEEP for wait in waits):
+            # The longer nothing has come since it last woke, the less a late poll matters.
+            pause = min(pause, (now - row.run_at) / 10, _LONGEST_GUESS)
+    return math.ceil(min(max(pause, 1), _LONGEST_PAUSE))
+
+
+def _questions(row: TaskRow) -> list[object]:
+    waits = json.loads(row.waits) if row.waits else []
+    return [wait for wait in waits if wait["kind"] == StepKind.QUESTION]
 
 
 class Answers:
@@ -63,17 +87,31 @@ class Answers:
         if wait and not row.finished:
             with contextlib.suppress(Closing):
                 async with WhileConnected(request.receive):
-                    row = await self.next_state(row, wait, to_end=True)
+                    row = await self._hold(row, wait)
             if not row.finished:
                 with contextlib.suppress(Unavailable):  # an old state beats losing the task's id
                     row = await operations.get(self._service, row.id, whole=row.args is not None)
         return row
 
+    async def _hold(self, row: TaskRow, wait: float) -> TaskRow:
+        """Until the task has finished, or has a new question for the caller."""
+        if known := _questions(row):
+            # The caller may not have seen it yet. But with no hold at all, a loop would spin.
+            wait = min(wait, pause_for(row, self._service.store.now()))
+        deadline = time.monotonic() + wait
+        while not row.finished and (left := deadline - time.monotonic()) > 0:
+            row = await self.next_state(row, left, to_end=False)
+            asked = _questions(row)
+            if any(question not in known for question in asked):
+                break
+            known = asked
+        return row
+
     def task(self, row: TaskRow, base: str, *, admin: bool, status: int = 200) -> Response:
         response = json_response(render(row, base, admin=admin), status)
         if not row.finished:
-            left = row.run_at - self._service.store.now() if row.status == Status.SCHEDULED else 1
-            response.raw_headers.append((b"retry-after", b"%d" % min(max(math.ceil(left), 1), 30)))
+            pause = pause_for(row, self._service.store.now())
+            response.raw_headers.append((b"retry-after", b"%d" % pause))
         return response
 
     async def accepted(
