@@ -24,9 +24,10 @@ from longtasks import (
 from longtasks import client as client_module
 from longtasks.client import AsyncClient, Client, NotAllowed, Output
 
+from .apps.shop import Seat
 from .conftest import sqlite_only
 from .support.postgres import free_port
-from .support.processes import Launcher
+from .support.processes import ADMIN_TOKEN, Launcher
 from .support.waiting import until
 
 APP, PREFIX = "tests.apps.shop:app", "/api/v1"
@@ -135,6 +136,41 @@ async def test_watch_gives_each_output_and_ends_with_the_task(connect):
     await client.cancel(endless)
 
 
+async def test_a_task_is_followed_through_its_waits(connect):
+    client, admin = connect(), connect(token=ADMIN_TOKEN)
+    name = "seat? 50% #č"
+    task = await client.start("book", {"question": name})
+    question = await client.question(task)
+    assert (question.name, question.prompt) == (name, "Which seat?")
+    assert question.schema["required"] == ["row"]
+    for kind, words, call in [
+        (TimeoutError, "still waiting after 0. It asks 'seat", client.result(task, timeout=0)),
+        (InvalidInput, "row: 'x'", client.send(task, name, {"row": "x"})),
+        (InvalidInput, "no slash", client.send(task, "../cancel")),
+        (InvalidInput, "header", client.send(task, name, key="a\nb")),
+        (NotAllowed, "no open question", client.send(task, "paid", 1)),
+        (NotAllowed, "admin", client.steps(task)),
+    ]:
+        with pytest.raises(kind, match=words):
+            await call
+    await client.send(task, name, {"row": 13})
+    assert "no row 13" in (await client.question(task)).reason
+    await client.send(task, name, Seat(row=4, pin="1234"))
+    with pytest.raises(Conflict, match="answered"):
+        await client.send(task, name, {"row": 5})
+    with pytest.raises(TimeoutError):
+        await client.question(task, timeout="50ms")
+    async with contextlib.aclosing(client.watch(task)) as events:
+        while not (waits := (await anext(events)).waits):
+            pass
+        assert (waits[0].kind, waits[0].name) == ("signal", "paid")
+        for amount, key in (7, "first"), (8, "first"), (9, None):
+            await admin.send(task.id, "paid", amount, key=key)
+        assert [event async for event in events][-1].result == [4, "1234", 7, 9]
+    assert await client.question(task) is None
+    assert [step.name for step in await admin.steps(task)] == ["hold", name, "paid", "paid"]
+
+
 async def test_files_go_up_and_come_down(connect):
     client = connect()
     Path("big.txt").write_bytes(b"ab" * 1_500_000)
@@ -174,6 +210,16 @@ def test_a_lost_answer_starts_no_second_task(url):
         task = client.start("shout", files={"source": b"once"})
         assert [answer["id"] for answer in flaky.answers] == [task.id, task.id]
         assert client.result(task)["size"] == 4
+
+
+def test_a_lost_answer_sends_no_second_signal(url):
+    with Client(url, token=ADMIN_TOKEN, trust_env=False) as admin:
+        task = admin.start("book")
+        for name, value in ("seat", {"row": 1}), ("paid", 7), ("paid", 8):
+            with Client(url, token=ADMIN_TOKEN, transport=(flaky := Flaky())) as client:
+                client.send(task, name, value)
+            assert len(flaky.answers) == 2
+        assert admin.result(task) == [1, "", 7, 8]
 
 
 @sqlite_only
@@ -249,6 +295,17 @@ def test_retry_after_is_honoured_as_seconds_and_as_a_date(pauses):
     assert list(map(int, pauses)) == [20, 7, 0, 30] and pauses[2] > 0
 
 
+def test_there_is_no_pause_after_an_answer_that_was_held(pauses):
+    answers = [a_task(), a_task("waiting")]
+
+    def hold(request):
+        pauses.append(float(request.url.params["wait"]))
+        return httpx.Response(200, json=answers.pop(), headers={"Retry-After": "30"})
+
+    Client("http://test", transport=httpx.MockTransport(hold)).wait(ID)
+    assert pauses == [20, 0, 20]
+
+
 def test_patience_and_the_timeout_bound_the_trouble(pauses):
     with Client(
         f"http://me:hunter2@127.0.0.1:{free_port()}", patience=9, trust_env=False
@@ -259,10 +316,14 @@ def test_patience_and_the_timeout_bound_the_trouble(pauses):
                 call(ID)
             assert sum(pauses) == pytest.approx(9) and "hunter2" not in str(error.value)
         assert "Repeat the call with key=" in error.value.__notes__[0]
+        with pytest.raises(Unavailable, match="Repeat the call with key='k'"):
+            client.send(ID, "paid", key="k")
         pauses.clear()
         with pytest.raises(TimeoutError):
             client.result(ID, timeout=2)
-        assert sum(pauses) == pytest.approx(2)
+        with pytest.raises(TimeoutError):
+            client.question(ID, timeout=3)
+        assert sum(pauses) == pytest.approx(2 + 3)
 
 
 @pytest.mark.parametrize(

@@ -23,15 +23,17 @@ from collections.abc import (
 )
 from pathlib import Path
 from typing import Any, NamedTuple, ParamSpec, Self, TypeVar
+from urllib.parse import quote
 
 import httpx
 from httpx_sse import EventSource, ServerSentEvent, SSEError
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from . import errors
 from .errors import show
-from .model.names import is_id, is_name, origin_of
-from .model.views import Task
+from .model.names import check_step_name, is_id, is_name, origin_of
+from .model.steps import Step
+from .model.views import Page, Task, Wait
 from .plumbing import jsontext
 from .plumbing.bridge import run_blocking
 from .plumbing.durations import Duration, seconds
@@ -41,6 +43,7 @@ __all__ = ["AsyncClient", "Client", "NotAllowed", "Output"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
 Upload = Path | bytes | File
 Uploads = Mapping[str, Upload | list[Upload]]
 
@@ -129,9 +132,7 @@ class AsyncClient:
         """Every try carries one idempotency key, so a lost answer never starts a second task."""
         if not is_name(name):
             raise errors.InvalidInput(f"{show(name)} is not the name of a task type.")
-        key = key or secrets.token_urlsafe(24)
-        if not (key.isascii() and key.isprintable() and key == key.strip()):
-            raise errors.InvalidInput(f"The key {show(key)} does not fit a header. Use ASCII.")
+        key = _key(key)
 
         async def post() -> httpx.Response:
             with _request(key, dict(args or {}), files or {}) as request:
@@ -152,23 +153,59 @@ class AsyncClient:
         path = f"{_path(task)}/cancel"
         return _task((await self._persist(lambda: self._fetch("POST", path))).content)
 
+    async def send(
+        self, task: Task | str, name: str, value: object = None, *, key: str | None = None
+    ) -> Task:
+        """Answers an open question or, for an admin, sends any signal. All tries send it once."""
+        check_step_name(name)
+        path, key = f"{_path(task)}/signals/{quote(name, safe='')}", _key(key)
+        headers = {"Idempotency-Key": key, "Content-Type": "application/json"}
+        post = functools.partial(self._fetch, "POST", path, headers=headers, content=_signal(value))
+        try:
+            return _task((await self._persist(post)).content)
+        except errors.Unavailable as error:
+            error.add_note(f"The value may have arrived. Repeat the call with key={key!r}.")
+            raise
+
+    async def steps(self, task: Task | str) -> list[Step]:
+        """For admins: every step and wait, in the order in which they were first reached."""
+        response = await self._persist(lambda: self._fetch("GET", f"{_path(task)}/steps"))
+        return _parsed(Page[Step], response.content, "a list of steps").items
+
+    async def question(self, task: Task | str, timeout: Duration | None = None) -> Wait | None:
+        """Waits for an open question. None once the task has finished. Raises `TimeoutError`."""
+        return _question(await self._poll(task, timeout, to_question=True))
+
     async def wait(self, task: Task | str, timeout: Duration | None = None) -> Task:
         """The task once it has finished, however it ended. Raises `TimeoutError`."""
+        return await self._poll(task, timeout, to_question=False)
+
+    async def _poll(self, task: Task | str, timeout: Duration | None, *, to_question: bool) -> Task:
         deadline = time.monotonic() + (math.inf if timeout is None else seconds(timeout))
 
         def poll() -> Awaitable[httpx.Response]:
             hold = round(min(max(deadline - time.monotonic(), 0), _HOLD), 3)
             return self._fetch("GET", _path(task), params={"wait": hold}, timeout=hold + 10)
 
+        if to_question:  # a long poll would hold back one that is open already
+            response = await self._persist(lambda: self._fetch("GET", _path(task)), deadline)
+            if _question(latest := _task(response.content)):
+                return latest
         while True:
             asked = time.monotonic()
             response = await self._persist(poll, deadline)
-            if (latest := _task(response.content)).finished_at:
+            question = _question(latest := _task(response.content))
+            if latest.finished_at or (to_question and question):
                 return latest
             if (now := time.monotonic()) >= deadline:
-                raise TimeoutError(f"Task {latest.id} is still {latest.status} after {timeout}.")
-            # The time for which the answer was held counts towards Retry-After.
-            await self._sleep(max(min(asked + (_retry_after(response) or 1), deadline) - now, 0))
+                hint = f" It asks {show(question.name)}." if question else ""
+                raise TimeoutError(
+                    f"Task {latest.id} is still {latest.status} after {timeout}.{hint}"
+                )
+            # A server that holds its answers sets the pace, and a pause would only miss news.
+            holds = now - asked >= 1 or question
+            pause = 1 if holds else _retry_after(response) or 1
+            await self._sleep(max(min(asked + pause, deadline) - now, 0))
 
     async def result(self, task: Task | str, timeout: Duration | None = None) -> Any:
         """Waits for the result. Raises `TaskFailed`, `TaskCanceled` or `TimeoutError`."""
@@ -314,6 +351,9 @@ class Client:
         self.start = _plain(inner.start)
         self.get = _plain(inner.get)
         self.cancel = _plain(inner.cancel)
+        self.send = _plain(inner.send)
+        self.steps = _plain(inner.steps)
+        self.question = _plain(inner.question)
         self.wait = _plain(inner.wait)
         self.result = _plain(inner.result)
         self.download = _plain(inner.download)
@@ -355,6 +395,23 @@ def _path(task: Task | str) -> str:
     return f"tasks/{task_id}"
 
 
+def _key(given: str | None) -> str:
+    key = given or secrets.token_urlsafe(24)
+    if not (key.isascii() and key.isprintable() and key == key.strip()):
+        raise errors.InvalidInput(f"The key {show(key)} does not fit a header. Use ASCII.")
+    return key
+
+
+def _signal(value: object) -> str:
+    """With its secrets, or the task would be sent their asterisks."""
+    text = jsontext.encode(value, round_trip=True)
+    return jsontext.dump(jsontext.revealed(value, by_alias=True)) if jsontext.MASK in text else text
+
+
+def _question(task: Task) -> Wait | None:
+    return next((wait for wait in task.waits or () if wait.kind == "question"), None)
+
+
 @contextlib.contextmanager
 def _request(key: str, args: dict[str, Any], files: Uploads) -> Iterator[dict[str, Any]]:
     """The headers and body of a start. Files are opened for each try, and streamed."""
@@ -373,10 +430,14 @@ def _request(key: str, args: dict[str, Any], files: Uploads) -> Iterator[dict[st
 
 
 def _task(text: bytes | str) -> Task:
+    return _parsed(Task, text, "a task")
+
+
+def _parsed(model: type[M], text: bytes | str, what: str) -> M:
     try:
-        return Task.model_validate_json(text)
+        return model.model_validate_json(text)
     except ValidationError:
-        raise _not_ours(f"{show(text)} instead of a task") from None
+        raise _not_ours(f"{show(text)} instead of {what}") from None
 
 
 def _not_ours(answer: str) -> errors.ConfigError:

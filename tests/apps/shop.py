@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Header
+from pydantic import BaseModel, SecretStr, field_validator
 
 from longtasks import Context, File, LongTasks, TaskError
 
@@ -61,6 +62,25 @@ def bundle(sources: list[File], tags: list[str], note: str | None = "x", extra: 
 def in_child(ctx: Context, delay: int = 0) -> int:
     add.options(delay=delay, parent=None if delay else ctx).enqueue_sync(a=1)
     return os.getpid()
+
+
+class Seat(BaseModel):
+    row: int
+    pin: SecretStr = SecretStr("")
+
+    @field_validator("row")
+    @classmethod
+    def exists(cls, row: int) -> int:
+        if row == 13:
+            raise ValueError("There is no row 13.")
+        return row
+
+
+@tasks.task(expose=True)
+async def book(ctx: Context, question: str = "seat", prompt: str = "Which seat?") -> list:
+    await ctx.step("hold", lambda: prompt)
+    seat = await ctx.ask(question, Seat, prompt=prompt, timeout="1d")
+    return [seat.row, seat.pin.get_secret_value(), *[await ctx.receive("paid", int) for _ in "12"]]
 
 
 @tasks.job(every="1h")
