@@ -8,13 +8,16 @@ import shlex
 import signal
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
+from typing import Literal
 
 import pytest
 import sqlalchemy
+from pydantic import BaseModel, TypeAdapter
 from typer.testing import CliRunner
 
-from longtasks.cli import app
+from longtasks.cli import app, arguments
 from longtasks.cli.loading import load
 
 from ..apps import shop
@@ -210,6 +213,90 @@ def test_task_text_stays_text(drain, monkeypatch):
         assert "[bold]a[/oops] :smile:" in text
         assert text.replace("\n", "").isprintable() and "\nsucceeded" not in text
     assert data(f"tasks show {ids[0]}")["title"] == HOSTILE
+
+
+def test_a_waiting_task_is_shown_answered_and_retried_from_a_step(drain):
+    task_id = start("book")
+    drain()
+    asks = r'question "seat" until \S+ \S+: Which seat\?'
+    assert re.search(f"{task_id}  waiting .*{asks}", run("tasks list --status waiting").stdout)
+    watched = run(f"tasks watch {task_id} --timeout 0", code=7)
+    assert re.fullmatch(f"waiting {asks}\n", watched.stdout)
+    assert f"longtasks tasks send {task_id} seat" in watched.stderr
+    for command, words in {
+        "seat row=x": "row: 'x' is not of type 'integer'",
+        "seat": "not of type 'object'",
+        "seat row=1 2": "KEY=VALUE",
+        "seat --args {": "--args: Not valid JSON",
+        "seat row=1 pin=\udcff": "JSON",
+        "paid 1 2": "given 2 times",
+        "paid 1 --args 2": "Give it once",
+        "a/b 1": "no slash",
+    }.items():
+        assert words in refused(f"tasks send {task_id} {command}")
+    refused("tasks send 7 seat", code=4)
+    assert data(f"tasks send {task_id} seat row=13")["status"] == "queued"
+    drain()
+    shown = run(f"tasks show {task_id}").stdout
+    assert re.search(f"Waits for +{asks} .refused: .*no row 13", shown) and '"required"' in shown
+    assert re.search(r'hold +function +succeeded .* "Which seat\?"\nseat +question +waiting', shown)
+
+    run(f"tasks send {task_id} seat row=4")
+    drain()
+    run(f"tasks cancel {task_id}")
+    assert "Retry it first" in refused(f"tasks send {task_id} paid 1", code=6)
+    assert "Did you mean 'seat'?" in refused(f"tasks retry {task_id} --from-step seet")
+    run(f"tasks retry {task_id} --from-step seat")
+    drain()
+    run(f"tasks send {task_id} seat row=5 pin=0042")
+    for value in "7 --key a", "8 --key a", "--args 9":
+        assert "not waiting for" in run(f"tasks send {task_id} paid {value}").stderr
+    drain()
+    assert data(f"tasks watch {task_id}")["result"] == [5, "0042", 7, 9]
+    assert "paid (2)" in run(f"tasks show {task_id}").stdout
+
+
+class Parcel(BaseModel):
+    zip: str = ""
+    tags: list[str] = []
+    inside: "Parcel | None" = None
+
+
+@pytest.mark.parametrize(
+    ("type", "typed", "sent"),
+    [
+        (bool, "true", "true"),
+        (str, "true", '"true"'),
+        (str, "a=b", '"a=b"'),
+        (str, "''", '""'),
+        (Literal["1", "2"], "1", '"1"'),
+        (list[int], "1 2", "[1,2]"),
+        (list[str], "'[\"a=b\"]'", '["a=b"]'),
+        (Decimal, "0.12345678901234567890", '"0.12345678901234567890"'),
+        (dict[str, str], "a=1", '{"a":"1"}'),
+        (Parcel, "zip=12 tags=3", '{"zip":"12","tags":["3"]}'),
+        (Parcel | None, "zip=12", '{"zip":"12"}'),
+        (Parcel, '\'{"zip": "a=b"}\'', '{"zip":"a=b"}'),
+        (None, "", "null"),
+        (None, "yes", '"yes"'),
+        (None, "n=0.12345678901234567890 city=Brno", '{"n":0.12345678901234567890,"city":"Brno"}'),
+    ],
+)
+def test_a_signal_is_read_by_the_type_that_waits_for_it(type, typed, sent):
+    schema = TypeAdapter(type).json_schema() if type else {}
+    assert arguments.signal(schema, shlex.split(typed), None) == sent
+
+
+@sqlite_only
+def test_prompts_and_steps_stay_text(drain, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    task_id = start("book question=[red]", f"prompt={HOSTILE}")
+    drain()
+    watched = run(f"tasks watch {task_id} --timeout 0", code=7)
+    for result in run("tasks list"), run(f"tasks show {task_id}"), watched:
+        text = re.sub("\x1b\\[[0-9;]*m", "", result.output)  # our own colors
+        assert "[bold]a[/oops] :smile:" in text
+        assert text.replace("\n", "").isprintable() and "\nsucceeded" not in text
 
 
 # Jobs

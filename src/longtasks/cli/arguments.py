@@ -1,10 +1,11 @@
-"""A task's arguments, as people type them."""
+"""A task's arguments and the values of signals, as people type them."""
 
 import contextlib
 import os
 from collections import defaultdict
 from pathlib import Path
-from typing import Annotated, Any
+from types import SimpleNamespace
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -24,10 +25,7 @@ ArgsOption = Annotated[
 
 def parse(signature: Signature, pairs: list[str] | None, text: str | None) -> dict[str, Any]:
     """`text` is a JSON object, and the pairs override its members."""
-    try:
-        values = {} if text is None else jsontext.parse_exactly(os.fsencode(text))
-    except InvalidInput as error:
-        raise InvalidInput(f"--args: {error}") from None
+    values = {} if text is None else _json(text)
     if not isinstance(values, dict):
         raise InvalidInput(f'--args is {show(values)}. Give a JSON object, like {{"n": 1}}.')
     typed = defaultdict(list)
@@ -38,6 +36,13 @@ def parse(signature: Signature, pairs: list[str] | None, text: str | None) -> di
         typed[name].append(value)
     values |= {name: _value(signature, name, texts) for name, texts in typed.items()}
     return signature.with_digits(values)
+
+
+def _json(text: str) -> Any:
+    try:
+        return jsontext.parse_exactly(os.fsencode(text))
+    except InvalidInput as error:
+        raise InvalidInput(f"--args: {error}") from None
 
 
 def _value(signature: Signature, name: str, texts: list[str]) -> Any:
@@ -69,3 +74,50 @@ def _paths(value: Any) -> Any:
     if not os.access(path, os.R_OK):
         raise InvalidInput(f"There is no readable file {show(value)}. Check the path.")
     return path
+
+
+def signal(schema: dict[str, Any], words: list[str], text: str | None) -> str:
+    """A signal's JSON. `schema` is that of the open wait, and is empty if there is none."""
+    kinds = _alternatives(schema, schema)
+    fields = {name: part for kind in kinds for name, part in kind.get("properties", {}).items()}
+    takes_pairs = any(
+        kind.get("type", "object") == "object" and "enum" not in kind for kind in kinds
+    )
+    if not words:
+        return _dump(None if text is None else _json(text))
+    if takes_pairs and "=" in words[0] and words[0][0] not in '{["':
+        for name in {word.partition("=")[0] for word in words} - fields.keys():
+            extra = kinds[0].get("additionalProperties")  # the values of a dict
+            fields[name] = extra if isinstance(extra, dict) else {}
+        return _dump(parse(_signature(fields, schema), words, text))
+    if text is not None:
+        raise InvalidInput(f"The value is given as {show(words[0])} and as --args. Give it once.")
+    return _dump(_value(_signature({"VALUE": schema}, schema), "VALUE", words))
+
+
+def _alternatives(part: dict[str, Any], schema: dict[str, Any]) -> list[dict[str, Any]]:
+    def resolved(one: dict[str, Any]) -> Any:
+        return schema["$defs"][one["$ref"].rpartition("/")[2]] if "$ref" in one else one
+
+    part = resolved(part)
+    return list(map(resolved, part.get("anyOf") or part.get("oneOf") or [part]))
+
+
+def _signature(fields: dict[str, Any], schema: dict[str, Any]) -> Signature:
+    """As much of one as reading needs, so that a signal's fields are read just like arguments."""
+    lists = [
+        name
+        for name, part in fields.items()
+        if any(kind.get("type") == "array" for kind in _alternatives(part, schema))
+    ]
+    whole = {"properties": fields, "$defs": schema.get("$defs", {})}
+    return cast(Signature, SimpleNamespace(schema=whole, lists=lists, with_digits=dict))
+
+
+def _dump(value: Any) -> str:
+    """Long numbers keep their digits, since only the task knows whether it wants a Decimal."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_dump(key)}:{_dump(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_dump, value)) + "]"
+    return value.digits if isinstance(value, jsontext.LongNumber) else jsontext.encode(value)

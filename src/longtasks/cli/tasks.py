@@ -1,17 +1,22 @@
 """`longtasks tasks`: the operations of the routes, straight on the database."""
 
+import json
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from pydantic import ValidationError
 
 from ..errors import Conflict, InvalidInput
+from ..model.names import check_step_name
+from ..model.steps import Step
 from ..model.views import AttemptView, Task
+from ..plumbing import jsontext
 from ..plumbing.bridge import run_blocking
 from ..plumbing.durations import seconds
-from ..tasks import operations, starting
+from ..store import steps as stored_steps
+from ..tasks import operations, signals, starting
 from ..tasks.definition import parse
 from ..tasks.drafts import Options
 from ..tasks.files import File
@@ -19,7 +24,7 @@ from ..tasks.service import Service
 from . import arguments, terminal, watching
 from .loading import AppOption, opened
 from .terminal import Cursor, Json, Limit, literal
-from .watching import Watch, error_of, progress_of
+from .watching import Watch, error_of, progress_of, wait_of, waits_of
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -95,7 +100,7 @@ def _summary(task: Task) -> dict[str, object]:
         "Status": task.status,
         "Name": task.name,
         "Created": task.created_at,
-        "Details": error_of(task) or progress_of(task) or task.title,
+        "Details": error_of(task) or waits_of(task) or progress_of(task) or task.title,
     }
 
 
@@ -108,7 +113,7 @@ def show(
     app: AppOption = None,
     as_json: Json = False,
 ) -> None:
-    """Show a task with its arguments, result, attempts and logs."""
+    """Show a task with its arguments, result, waits, steps, attempts and logs."""
     with opened(app) as tasks:
         task = tasks.handle(task_id).get_sync()
         if download:
@@ -116,6 +121,7 @@ def show(
         if as_json:
             return terminal.print_json(task)
         attempts = run_blocking(operations.history(tasks._service, task_id))
+        steps = tasks.handle(task_id).steps_sync()
     terminal.fields(
         {
             "Id": task.id,
@@ -139,7 +145,31 @@ def show(
             "Expires": task.expires_at,
         }
     )
+    for wait in task.waits or ():
+        print()
+        terminal.fields({"Waits for": wait_of(wait), "Takes": wait.schema and literal(wait.schema)})
+    if steps:
+        print()
+        terminal.table(list(map(_step_summary, steps)))
     _show_attempts(attempts)
+
+
+def _step_summary(step: Step) -> dict[str, object]:
+    if step.error:
+        details = f"{step.error.code}: {step.error.message}"
+    elif step.status == "waiting":
+        details = f"until {terminal.line(step.until)}" if step.until else ""
+    else:
+        details = "" if step.result is None else literal(step.result)
+    return {
+        "Step": f"{step.name} ({step.occurrence + 1})" if step.occurrence else step.name,
+        "Kind": step.kind,
+        "Status": step.status,
+        "Started": step.started_at,
+        # Cut here, since a table pads every row to its longest.
+        "Details": jsontext.clean(details, 200),
+        "Child": step.task_id,
+    }
 
 
 def _show_attempts(attempts: list[AttemptView]) -> None:
@@ -207,8 +237,50 @@ def cancel(task_id: Id, app: AppOption = None, as_json: Json = False) -> None:
 
 
 @app.command()
-def retry(task_id: Id, watch: Watch = False, app: AppOption = None, as_json: Json = False) -> None:
-    """Run a failed or canceled task again."""
+def send(
+    task_id: Id,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The signal or the question.")],
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[VALUE | KEY=VALUE...]", help="The value, or its fields."),
+    ] = None,
+    args: Annotated[str | None, typer.Option(metavar="JSON", help="The value as JSON.")] = None,
+    key: Annotated[str | None, typer.Option(help="A repeat with this key sends nothing.")] = None,
+    watch: Watch = False,
+    app: AppOption = None,
+    as_json: Json = False,
+) -> None:
+    """Send a signal to a task, or answer its question."""
+    check_step_name(name)
+    key = parse(Options, {"key": key}, "Options", InvalidInput).key
     with opened(app) as tasks:
-        run_blocking(operations.retry(tasks._service, task_id))
+        service = tasks._service
+        run_blocking(operations.get(service, task_id))
+        schema = _schema_awaited(service, task_id, name)
+        value = arguments.signal(schema or {}, words or [], args)
+        run_blocking(signals.send(service, task_id, name, value, key))
+        if schema is None:
+            terminal.note(f"The task is not waiting for {literal(name)}. Signals are kept for it.")
+        watching.started(service, task_id, watch=watch, as_json=as_json)
+
+
+def _schema_awaited(service: Service, task_id: str, name: str) -> dict[str, Any] | None:
+    named = run_blocking(service.read(stored_steps.named, task_id, name))
+    details = (json.loads(step.details) for step in named if step.is_open and step.details)
+    return next((one["schema"] for one in details), None)
+
+
+@app.command()
+def retry(
+    task_id: Id,
+    from_step: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Run this step and the later ones again.")
+    ] = None,
+    watch: Watch = False,
+    app: AppOption = None,
+    as_json: Json = False,
+) -> None:
+    """Run a failed or canceled task again. Its finished steps stay done."""
+    with opened(app) as tasks:
+        run_blocking(operations.retry(tasks._service, task_id, from_step))
         watching.started(tasks._service, task_id, watch=watch, as_json=as_json)

@@ -25,9 +25,11 @@ Cursor = Annotated[str | None, typer.Option(help="Carry on from an earlier page.
 
 _COLORS = {
     "running": "cyan",
+    "waiting": "blue",
     "succeeded": "green",
     "failed": "red",
     "canceled": "yellow",
+    "timed_out": "yellow",
     "skipped": "yellow",
     "paused": "yellow",
     "orphaned": "red",

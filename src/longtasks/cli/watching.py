@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ import typer
 
 from ..model.records import TaskRow
 from ..model.states import Status
-from ..model.views import Task, as_task
+from ..model.views import Task, Wait, as_task
 from ..plumbing.bridge import run_blocking
 from ..store import attempts, reads, workers
 from ..tasks import operations
@@ -36,6 +37,24 @@ def error_of(task: Task) -> str | None:
     return f"{task.error.code}: {task.error.message}" if task.error else None
 
 
+def wait_of(wait: Wait) -> str:
+    text = f"{wait.kind} {literal(wait.name)}"
+    text += f" until {line(wait.until)}" if wait.until else ""
+    text += f": {wait.prompt}" if wait.prompt and wait.prompt != wait.name else ""
+    return f"{text} (refused: {wait.reason})" if wait.reason else text
+
+
+def waits_of(task: Task) -> str:
+    if not task.waits:
+        return ""
+    first, *others = task.waits
+    return wait_of(first) + (f" (and {len(others)} more)" if others else "")
+
+
+def _doing(task: Task) -> str:
+    return "; ".join(filter(None, [waits_of(task), progress_of(task)]))
+
+
 def _state(task: Task) -> str:
     if task.status == "scheduled":
         return f"scheduled for {line(task.run_at)}"
@@ -52,6 +71,13 @@ def _mention_no_worker(service: Service, row: TaskRow) -> None:
             note(
                 "No worker is running. The task waits for `longtasks serve` or `longtasks worker`."
             )
+
+
+def _mention_questions(task: Task, hinted: set[str]) -> None:
+    for wait in task.waits or ():
+        if wait.kind == "question" and wait.name not in hinted:
+            hinted.add(wait.name)
+            note(f"To answer: longtasks tasks send {task.id} {shlex.quote(wait.name)} ...")
 
 
 def started(service: Service, task_id: str, *, watch: bool, as_json: bool) -> None:
@@ -71,6 +97,7 @@ def follow(service: Service, row: TaskRow, timeout: float | None, *, as_json: bo
     _mention_no_worker(service, row)
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     shown = 0
+    hinted: set[str] = set()
     with _nothing() if as_json else _bar() if sys.stdout.isatty() else _lines() as draw:
         while True:
             while not as_json and shown < (row.outputs or 0):
@@ -81,7 +108,8 @@ def follow(service: Service, row: TaskRow, timeout: float | None, *, as_json: bo
                 print("\n".join(map(line, texts)), flush=True)
             if row.finished:
                 break
-            draw(as_task(row._replace(args=None)))
+            draw(task := as_task(row._replace(args=None)))
+            _mention_questions(task, hinted)
             if (left := deadline - time.monotonic()) <= 0:
                 break
             row = run_blocking(
@@ -120,7 +148,7 @@ def _lines() -> Iterator[Draw]:
 
     def draw(task: Task) -> None:
         nonlocal last
-        if (text := f"{_state(task)} {progress_of(task)}") != last:
+        if (text := f"{_state(task)} {_doing(task)}") != last:
             say(last := text)
 
     yield draw
@@ -144,7 +172,7 @@ def _bar() -> Iterator[Draw]:
             styled(_state(task), "Status"),
             ProgressBar(None if percent is None else 100, percent or 0, width=24),
             "" if percent is None else f"{int(percent):3}%",
-            styled(progress_of(task)),
+            styled(_doing(task)),
         )
         live.update(grid)
 
