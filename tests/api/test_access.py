@@ -100,6 +100,8 @@ async def test_every_route_gives_outsiders_nothing(make_tasks):
         assert len((await tasks.list()).items) == 3
         owners = await let_in(ALICE)
         mine = {"GET /tasks", "POST /tasks/{id}/cancel", "POST /tasks/{id}/link"}
+        mine |= {"POST /tasks/{id}/view", "GET /tasks/{id}/questions"}
+        mine.add("POST /tasks/{id}/signals/{name}")
         assert owners == PUBLIC | starts | OPEN_TO_LINKS | mine
 
 

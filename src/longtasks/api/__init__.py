@@ -12,7 +12,7 @@ from ..runtime import Runtime
 from ..scheduler.manager import Jobs
 from ..tasks.definition import Definition
 from ..tasks.service import Service
-from . import accepted, admin, edge, follow, ops, pages, prefixes
+from . import accepted, admin, edge, follow, ops, pages, prefixes, view
 from . import jobs as job_routes
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
@@ -109,7 +109,8 @@ class Api:
 
         self._for_clients = group("tasks")
         follow.add_routes(self._for_clients, service, auth, answers)
-        pages.add_task_routes(self._for_clients, auth)
+        pages.add_asset_route(self._for_clients)
+        view.add_routes(self._for_clients, service, auth)
         admin.add_routes(group("admin", Depends(auth.admin)), service, answers, self._starts)
         job_routes.add_routes(group("jobs"), service, jobs, auth, answers)
         ops.add_routes(operations := group("ops"), service, auth, answers)

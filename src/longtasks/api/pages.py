@@ -1,11 +1,8 @@
-"""The pages for people, their assets, and signing a browser in to the dashboard."""
+"""What the pages for people share, their assets, and signing a browser in to the dashboard."""
 
 import functools
-import itertools
-import json
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -13,14 +10,10 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from ..errors import NotFound, show
-from ..model.states import Status
-from ..model.views import render
 from .auth import Auth
 from .edge import absolute, base_of
-from .follow import result_file
 
 _HERE = Path(__file__).parent
-_LONGEST_RESULT = 50_000  # characters on a task's page
 _TYPES = {
     ".js": "text/javascript",
     ".css": "text/css",
@@ -69,46 +62,14 @@ def asset(name: str) -> Response:
     )
 
 
-def _wants_page(request: Request) -> bool:
+def wants_page(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "")
 
 
-def _in_words(result: Any) -> str:
-    """Enough of a result to fill the page, without laying out all of a large one."""
-    if isinstance(result, str):
-        return result
-    pieces = json.JSONEncoder(ensure_ascii=False, indent=2).iterencode(result)
-    return "".join(itertools.islice(pieces, _LONGEST_RESULT + 1))
-
-
-def add_task_routes(router: APIRouter, auth: Auth) -> None:
+def add_asset_route(router: APIRouter) -> None:
     @router.get("/tasks/static/{name:path}", include_in_schema=False)
     async def get_asset(name: str) -> Response:
         return asset(name)
-
-    @router.get("/tasks/{id}/view", response_class=HTMLResponse)
-    async def view_task(request: Request, id: str) -> Response:
-        """A page for people: a progress bar, then the result or the error. It needs no script."""
-        try:
-            row, _ = await auth.task(request)
-        except (NotFound, HTTPException) as error:
-            status = getattr(error, "status_code", 404)
-            if status < 400 or not _wants_page(request):
-                raise
-            return page("problem.html", request, status, detail=getattr(error, "detail", error))
-        if row.status == Status.SUCCEEDED and row.then_url:
-            return RedirectResponse(row.then_url, 303)
-        task = json.loads(render(row, base_of(request)))
-        token, result = request.query_params.get("token"), _in_words(task["result"])
-        return page(
-            "view.html",
-            request,
-            task=task,
-            query=f"?{urlencode({'token': token})}" if token else "",
-            is_file=bool(result_file(row)),
-            result=result[:_LONGEST_RESULT],
-            is_cut=len(result) > _LONGEST_RESULT,
-        )
 
 
 def add_dashboard_routes(router: APIRouter, auth: Auth) -> None:
@@ -120,7 +81,7 @@ def add_dashboard_routes(router: APIRouter, auth: Auth) -> None:
                 return await sign_in(request, token)
             await auth.admin(request)
         except HTTPException as error:
-            if error.status_code < 400 or not _wants_page(request):
+            if error.status_code < 400 or not wants_page(request):
                 raise
             refusal = page("sign_in.html", request, error.status_code, detail=error.detail)
             refusal.headers.update(error.headers or {})

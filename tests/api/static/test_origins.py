@@ -67,7 +67,8 @@ async def test_any_other_origin_cannot_start_cancel_read_or_frame(
     await sign_in(page, api)
     await page.goto(site)
 
-    for path in "/tasks/wait", f"/tasks/{handle.id}/cancel", "/ops/queues/default/pause":
+    of_the_task = [f"/tasks/{handle.id}/{part}" for part in ("cancel", "view")]
+    for path in "/tasks/wait", *of_the_task, "/ops/queues/default/pause":
         async with page.expect_response(api + path) as answer:
             await page.evaluate(
                 "url => void fetch(url, {method: 'POST', mode: 'no-cors', credentials: 'include'})",

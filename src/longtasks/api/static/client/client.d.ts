@@ -1,6 +1,25 @@
 // Types for /tasks/client.js.
 
-export type Status = "scheduled" | "queued" | "running" | "succeeded" | "failed" | "canceled";
+export type Status =
+  | "scheduled"
+  | "queued"
+  | "running"
+  | "waiting"
+  | "succeeded"
+  | "failed"
+  | "canceled";
+
+/** Something that a task is waiting for. Its client can answer only a `question`. */
+export interface Wait {
+  kind: "sleep" | "signal" | "question" | "tasks";
+  name: string;
+  until: string | null;
+  prompt: string | null;
+  /** The JSON schema of what to send. */
+  schema: Record<string, unknown> | null;
+  /** Why the task refused the last value. */
+  reason?: string;
+}
 
 export interface Task<Result = unknown> {
   id: string;
@@ -25,6 +44,7 @@ export interface Task<Result = unknown> {
   expires_at: string | null;
   url: string;
   children?: { total: number; succeeded: number; failed: number; canceled: number };
+  waits?: Wait[];
 }
 
 /** One `ctx.emit`. A later attempt may emit again what an earlier one did. */
@@ -54,6 +74,13 @@ export interface StartOptions {
   /** A label under which `resume` finds the task after a reload. */
   remember?: string;
   /** Gives up on the request. It does not cancel a task that has started. */
+  signal?: AbortSignal;
+}
+
+export interface SendOptions {
+  /** The idempotency key. By default a random one, which covers the retries of this call. */
+  key?: string;
+  /** Gives up on the request. The value may have arrived all the same. */
   signal?: AbortSignal;
 }
 
@@ -97,6 +124,8 @@ export interface Handle<Result = unknown, Value = unknown> {
   finished(): Promise<Task<Result>>;
   /** Rejects with a `LongTasksError` if the task fails or is canceled. */
   result(): Promise<Result>;
+  /** Answers the open question of this name. An admin can send any signal. */
+  send(name: string, value?: unknown, options?: SendOptions): Promise<Task<Result>>;
   cancel(): Promise<Task<Result>>;
   /** Absolute read-only URLs that need no header, and last 15 minutes. */
   link(): Promise<{ view: string; events: string; result: string }>;

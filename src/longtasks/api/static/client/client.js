@@ -3,6 +3,7 @@
 const TRY_AGAIN = [408, 429, 502, 503, 504];
 const FIRST_EVENT_WITHIN = 4000; // any later, and a proxy is holding the stream back
 const SILENCE = 40_000; // the server speaks at least every 15 s
+const CLIENT = Symbol.for("longtasks.client"); // a handle's, for the element
 let openStreams = 0;
 
 export class LongTasksError extends Error {
@@ -121,7 +122,7 @@ class Handle {
   #finished;
 
   constructor(client, id, task) {
-    this.#client = client;
+    this.#client = this[CLIENT] = client;
     Object.assign(this, { id, task });
     this.#finished = this.#follow();
     this.#finished.catch(() => {}); // only those who await it need to hear
@@ -142,6 +143,13 @@ class Handle {
     const task = await this.#finished;
     if (task.status === "succeeded") return task.result;
     throw new LongTasksError(task.error.message, { code: task.error.code, task });
+  }
+
+  send(name, value = null, { key = newKey(), signal } = {}) {
+    const path = `${pathOf(this.id)}/signals/${encodeURIComponent(name)}`;
+    const headers = { "Idempotency-Key": key, "Content-Type": "application/json" };
+    const body = JSON.stringify(value);
+    return this.#client.request(path, { method: "POST", headers, body, signal });
   }
 
   cancel() {
@@ -318,8 +326,171 @@ progress[value] { appearance: none; height: .5em; margin: .25em 0; border: 0; bo
 ::-moz-progress-bar { background: var(--longtasks-color, #4f52d9) }
 [part=message] { overflow-wrap: anywhere }
 [part=percent], button { margin-inline-start: 1em; font: inherit; font-variant-numeric: tabular-nums }
-[part=note] { grid-column: 1 / -1; font-size: .875em; opacity: .8 }`;
+[part=note] { grid-column: 1 / -1; font-size: .875em; opacity: .8 }
+[part=questions] { grid-column: 1 / -1; min-width: 0; overflow-wrap: anywhere }
+form, fieldset, [part=field] { display: grid; gap: .3em; min-width: 0 }
+form, [part=group] { gap: .8em }
+form { margin-top: .5em }
+form[hidden] { display: none }
+form p { margin: 0 }
+[part=prompt] { font-weight: 600; white-space: pre-line }
+[part=error] { color: var(--longtasks-error-color, #c62f3e) }
+[part=error]:empty { display: none }
+[part=choices] { margin: 0; padding: 0; border: 0 }
+[part=choices] legend { padding: 0 }
+[part=group] { margin: 0; border: 1px solid #8886; border-radius: .5em }
+[part=input] { box-sizing: border-box; width: 100%; padding: .4em; font: inherit }
+[part=hint] { opacity: .8 }
+[part=send] { justify-self: start; margin: 0 }`;
 const WORDS = { scheduled: "Scheduled", queued: "Waiting to start", running: "Working" };
+
+function waitsInWords(waits = []) {
+  const sentences = waits.map(({ kind, name, until }) => {
+    const time = until && new Date(until).toLocaleString();
+    if (kind === "question") return "Waiting for your answer.";
+    if (kind === "sleep") return `Waiting until ${time}.`;
+    if (kind === "tasks") return "Waiting for other tasks to finish.";
+    return `Waiting for “${name}”${time ? `, until ${time} at the latest` : ""}.`;
+  });
+  return [...new Set(sentences)].slice(0, 3).join(" ") || "Waiting";
+}
+
+/** Children that are strings become text, and never markup. */
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.flat().filter(Boolean));
+  return made;
+}
+
+/** One field, as the server has made it from the schema. question.html draws the same. */
+function control({ kind, name, label, hint, required, initial, options, fields }, id) {
+  const help = hint && element("small", { part: "hint", id: `${id}-hint` }, hint);
+  const described = (made) => (help && made.setAttribute("aria-describedby", help.id), made);
+  if (["group", "radio", "checkbox"].includes(kind)) {
+    const choices = options.map(([value, text]) => {
+      const checked = initial.length ? initial.includes(value) : !value;
+      const box = element("input", { type: kind, name, value, required, checked });
+      return element("label", {}, box, " ", text);
+    });
+    const inner = fields.map((field, index) => control(field, `${id}-${index}`));
+    const legend = element("legend", { part: "label" }, label);
+    const part = kind === "group" ? "group" : "choices";
+    return described(element("fieldset", { part }, legend, help, inner, choices));
+  }
+  const [tag, own] = {
+    select: ["select"],
+    json: ["textarea", { rows: 4 }],
+    lines: ["textarea", { rows: 4 }],
+    integer: ["input", { type: "number" }],
+    number: ["input", { type: "number", step: "any" }],
+  }[kind] ?? ["input", { type: kind }];
+  const choices = options.map(([value, text]) => new Option(text, value));
+  if (kind === "select" && required) choices.unshift(new Option("Choose…", ""));
+  const input = element(tag, { part: "input", id, name, required, ...own }, choices);
+  input.value = initial[0] ?? "";
+  const caption = element("label", { part: "label", htmlFor: id }, label);
+  return element("div", { part: "field" }, caption, described(input), help);
+}
+
+/** The forms of a task's open questions. Each is drawn once, so what is typed in it stays. */
+class Questions {
+  #forms = new Map();
+  #stopping = new AbortController();
+  #nudge = new AbortController();
+  #waits;
+  #handle;
+  #place;
+
+  constructor(handle, place) {
+    this.#handle = handle;
+    this.#place = place;
+    this.#follow();
+    handle.finished().catch(() => this.stop());
+  }
+
+  heard(task) {
+    const waits = JSON.stringify([task.status, task.waits]);
+    if (waits !== this.#waits) this.#nudge.abort();
+    this.#waits = waits;
+  }
+
+  stop() {
+    this.#stopping.abort();
+    this.#nudge.abort();
+    this.#show([]);
+  }
+
+  #request(part, init) {
+    const { signal } = this.#stopping;
+    const path = `${pathOf(this.#handle.id)}/${part}`;
+    return this.#handle[CLIENT].request(path, { signal, ...init });
+  }
+
+  // It also looks between events, since a question and the next may look the same in `waits`.
+  async #follow() {
+    while (!this.#stopping.signal.aborted) {
+      const { signal } = (this.#nudge = new AbortController());
+      const { task } = this.#handle;
+      if (task?.finished_at) return this.#show([]);
+      if (this.#forms.size || task?.waits?.some(({ kind }) => kind === "question")) {
+        const questions = await this.#request("questions", { patience: 0 }).catch(() => null);
+        if (questions && !this.#stopping.signal.aborted) this.#show(questions);
+      }
+      if (!signal.aborted) await sleep(2000, signal);
+    }
+  }
+
+  #show(questions) {
+    for (const [id, { form }] of this.#forms) {
+      if (questions.some((question) => question.id === id)) continue;
+      form.remove();
+      this.#forms.delete(id);
+    }
+    for (const question of questions) {
+      if (!this.#forms.has(question.id)) this.#forms.set(question.id, this.#draw(question));
+      const shown = this.#forms.get(question.id);
+      if (shown.sending) continue;
+      // Only hidden, since the task may yet refuse the answer.
+      if (shown.form.hidden && !question.answered) shown.error.textContent = question.reason;
+      shown.form.hidden = question.answered;
+    }
+  }
+
+  #draw({ id, prompt, until, reason, field }) {
+    const error = element("p", { part: "error", role: "alert" }, reason);
+    const whole = field.kind === "group";
+    const form = element(
+      "form",
+      { part: "form", ariaLabel: prompt },
+      element("p", { part: "prompt" }, prompt),
+      error,
+      whole && field.hint && element("small", { part: "hint" }, field.hint),
+      (whole ? field.fields : [field]).map((one, index) => control(one, `q${id}-${index}`)),
+      until && element("small", { part: "hint" }, `Answer by ${new Date(until).toLocaleString()}.`),
+      element("button", { part: "send" }, "Send"),
+    );
+    const shown = { form, error, sending: false };
+    form.onsubmit = async (event) => {
+      event.preventDefault();
+      if (shown.sending) return;
+      shown.sending = true;
+      error.textContent = "";
+      // Safe to retry: the id names this one question, which takes one answer.
+      const body = new URLSearchParams([["question", id], ...new FormData(form)]);
+      const headers = { Accept: "application/json" };
+      try {
+        await this.#request("view", { method: "POST", headers, body });
+        form.hidden = true;
+      } catch (refusal) {
+        error.textContent = refusal.message;
+      }
+      shown.sending = false;
+      this.#nudge.abort();
+    };
+    this.#place.append(form);
+    return shown;
+  }
+}
 
 export class ProgressElement extends (globalThis.HTMLElement ?? Object) {
   static observedAttributes = ["task", "cancelable"];
@@ -339,6 +510,7 @@ export class ProgressElement extends (globalThis.HTMLElement ?? Object) {
       cancel: "button",
       bar: "progress",
       note: "span",
+      questions: "div",
     };
     for (const [part, tag] of Object.entries(tags)) {
       this.#parts[part] = root.appendChild(document.createElement(tag));
@@ -383,6 +555,9 @@ export class ProgressElement extends (globalThis.HTMLElement ?? Object) {
     this.#draw();
     if (!handle) return;
     this.#leave = ["task", "connection"].map((event) => handle.on(event, () => this.#draw()));
+    const questions = new Questions(handle, this.#parts.questions);
+    this.#leave.push(handle.on("task", (task) => questions.heard(task)));
+    this.#leave.push(() => questions.stop());
     if (!this.#given) this.#leave.push(() => handle.stop());
     const announce = (detail) =>
       this.dispatchEvent(new CustomEvent("finished", { detail, bubbles: true }));
@@ -399,13 +574,16 @@ export class ProgressElement extends (globalThis.HTMLElement ?? Object) {
     const done = task?.status === "succeeded" ? 100 : task?.progress?.percent;
     if (done == null && !over && !error) bar.removeAttribute("value");
     else bar.value = done ?? 0;
+    bar.hidden = task?.status === "waiting";
     cancel.hidden = !task || over || !this.hasAttribute("cancelable");
     let message = (task?.status === "running" && task.progress?.message) || WORDS[task?.status];
+    if (task?.status === "waiting") message = waitsInWords(task.waits);
     if (task?.cancel_requested) message = "Canceling";
     if (over) message = task.error?.message ?? "Done";
-    let note = task?.interruptions && !over ? "This was interrupted, and has started again." : "";
+    const resumed = task?.interruptions && !over && !bar.hidden;
+    let note = resumed ? "This was interrupted, and has started again." : "";
     if (!connected) note = "The server cannot be reached. Reconnecting…";
-    const percent = done == null ? "" : `${Math.floor(done)}%`;
+    const percent = done == null || bar.hidden ? "" : `${Math.floor(done)}%`;
     for (const [part, text] of Object.entries({ message, percent, note: error?.message ?? note })) {
       // Screen readers speak again whenever the text is set, even to what it was.
       if (this.#parts[part].textContent !== (text ?? "")) this.#parts[part].textContent = text;
