@@ -1,4 +1,4 @@
-"""The demo: a flight search over simulated airlines."""
+"""The demo: a flight search and booking over simulated airlines."""
 
 from .flights import tasks
 from .site import create_app

@@ -40,6 +40,13 @@ async def ask(airline: str, origin: str, destination: str, seconds: float) -> li
     return flights_of(airline, origin, destination)
 
 
+async def reserve(flight: Flight, key: str) -> str:
+    """The booking's reference. As at a real airline, a repeated key books nothing more."""
+    await asyncio.sleep(0.5)
+    dice = random.Random(f"{flight.number} {key}")
+    return "".join(dice.choices("ABCDEFGHJKLMNPQRSTUVWXYZ23456789", k=6))
+
+
 def flights_of(airline: str, origin: str, destination: str) -> list[Flight]:
     direct = random.Random(str(sorted((origin, destination)))).randrange(95, 200, 5)
     dice = random.Random(f"{airline} {origin} {destination}")

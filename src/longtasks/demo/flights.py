@@ -4,15 +4,15 @@ import asyncio
 import csv
 import os
 import random
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints, WithJsonSchema, create_model
 
 from ..app import LongTasks
 from ..errors import TaskError
 from ..tasks.context import Context
 from ..tasks.files import File
-from .airlines import AIRLINES, Flight, ask, flights_of
+from .airlines import AIRLINES, Flight, ask, flights_of, reserve
 
 # A project's longtasks.toml may be in the folder. Its database, jobs and queues are not the demo's,
 # and its api_tokens would lift the rule that only loopback names are served.
@@ -32,6 +32,10 @@ async def find_flights(
     ctx: Context, origin: Airport, destination: Airport, seconds: Seconds = 30
 ) -> list[Flight]:
     """Asks ten simulated airlines for flights, and returns them cheapest first."""
+    return await search(ctx, origin, destination, seconds)
+
+
+async def search(ctx: Context, origin: str, destination: str, seconds: float) -> list[Flight]:
     if origin == destination:
         raise TaskError("Pick two different airports.", code="same_airport")
     saved = ctx.saved or {"asked": 0, "found": []}
@@ -46,6 +50,42 @@ async def find_flights(
         await ctx.checkpoint({"asked": asked + 1, "found": found})
     ctx.progress(len(AIRLINES), len(AIRLINES), f"Found {len(found)} flights")
     return sorted(found, key=lambda flight: flight.price_eur)
+
+
+class Booking(BaseModel):
+    reference: str
+    passenger: str
+    flight: Flight
+
+
+@tasks.task(expose=True, unique=True, timeout="5m")
+async def book_flight(
+    ctx: Context, origin: Airport, destination: Airport, seconds: Seconds = 30
+) -> Booking:
+    """Searches for flights, asks which one to book, and pretends to book it."""
+    flights = await ctx.step("search", search, ctx, origin, destination, seconds)
+    try:
+        choice = await ctx.ask("flight", choice_of(flights), "Which flight shall we book?", "1d")
+    except TimeoutError:
+        raise TaskError("These fares have expired. Search again.", code="expired") from None
+    flight = next(flight for flight in flights if flight.number == choice.flight)
+    ctx.progress(0, message=f"Booking {flight.number}")
+    reference = await ctx.step("book", reserve, flight, key=ctx.id)
+    return Booking(reference=reference, passenger=choice.passenger, flight=flight)
+
+
+def choice_of(flights: list[Flight]) -> Any:
+    """The type of the answer. Its schema gives each flight's number a label for the form."""
+    options = [
+        {"const": f.number, "title": f"€{f.price_eur} · {f.airline} {f.number} · {f.departs}"}
+        for f in flights
+    ]
+    numbers: Any = Literal.__getitem__(tuple(flight.number for flight in flights))
+    return create_model(
+        "Choice",
+        flight=Annotated[numbers, WithJsonSchema({"oneOf": options})],
+        passenger=Annotated[str, Field(min_length=1, max_length=80, description="Any name.")],
+    )
 
 
 @tasks.job(title="Refresh fares", every="20s", start_at="0s", retention="2h")

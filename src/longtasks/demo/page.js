@@ -57,13 +57,18 @@ async function follow(starting) {
     $("#route").textContent =
       `${AIRPORTS[form.origin.value]} to ${AIRPORTS[form.destination.value]}`;
     $("#search").hidden = false;
-    $("#survived").hidden = true;
+    $("#booked").hidden = true;
     show([]);
     // By number, since an attempt that was cut short may have sent a flight that the next repeats.
     const found = new Map();
     search.on("output", ({ value }) => show([...found.set(value.number, value).values()]));
-    show(await search.result());
-    $("#survived").hidden = !search.task.interruptions;
+    search.on("task", (task) => {
+      $("#survived").hidden = !task.interruptions || task.status !== "waiting";
+    });
+    const { flight, passenger, reference } = await search.result();
+    const words = `${passenger} is booked on ${flight.airline} ${flight.number} at ${flight.departs}.`;
+    $("#booked").hidden = false;
+    $("#booked").textContent = `${words} The simulated reference is ${reference}.`;
   } catch (error) {
     if (error.name === "AbortError" || error.code === "canceled") return;
     $("#search").hidden = true;
@@ -76,7 +81,7 @@ form.onsubmit = (event) => {
   const args = Object.fromEntries(new FormData(form));
   if (asked.has("seconds")) args.seconds = Number(asked.get("seconds"));
   history.replaceState(null, "", `?${new URLSearchParams(args)}`);
-  follow(tasks.start("find_flights", args, { remember: location.search }));
+  follow(tasks.start("book_flight", args, { remember: location.search }));
 };
 
 for (const [name, usual] of [

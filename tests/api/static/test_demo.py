@@ -10,7 +10,7 @@ from longtasks.demo.airlines import AIRLINES, flights_of
 
 from ...support.postgres import free_port
 from ...support.waiting import eventually
-from .conftest import button, on_the_browsers_loop
+from .conftest import MARKUP, button, on_the_browsers_loop
 
 FLIGHTS = [flight for airline in AIRLINES for flight in flights_of(airline, "PRG", "LIS")]
 # The demo with a third airline that never answers, so that a kill always comes in mid-search.
@@ -42,12 +42,12 @@ def demo(launch):
 
 
 async def searches(page, server):
-    answer = await page.request.get(f"{server.url}/tasks?name=find_flights")
+    answer = await page.request.get(f"{server.url}/tasks?name=book_flight")
     return (await answer.json())["items"]
 
 
 @on_the_browsers_loop
-async def test_searches_reach_their_results_across_a_kill(demo, new_page, expected_errors):
+async def test_a_search_and_its_booking_outlive_kills(demo, new_page, expected_errors):
     expected_errors.append("net::ERR_")
     server = demo(("-c", STUCK))
     page, viewer = await new_page(), await new_page()
@@ -74,12 +74,27 @@ async def test_searches_reach_their_results_across_a_kill(demo, new_page, expect
         await expect(one.get_by_text("carried on from its last checkpoint")).to_be_visible()
         await expect(one.locator("#flights .price strong")).to_have_text(cheapest_first)
     (search,) = await searches(page, server)
-    assert (search["status"], search["interruptions"]) == ("succeeded", 1)
+    assert (search["status"], search["interruptions"]) == ("waiting", 1)
 
     task = server.http.get(by_curl["url"], params={"wait": 45}).json()
     assert (len(task["result"]), task["interruptions"]) == (len(FLIGHTS), 1)
     await expect(viewer.get_by_label("Result")).to_contain_text(FLIGHTS[0].number)
     await expect(viewer.get_by_text("was interrupted once, and started again.")).to_be_visible()
+
+    await page.get_by_label("Passenger").fill(MARKUP)
+    server.kill()
+    await expect(page.get_by_text("Reconnecting")).to_be_visible()
+    server = demo()
+    await tab.reload()
+    await expect(tab.get_by_role("form", name="Which flight shall we book?")).to_be_visible()
+    await page.get_by_label("Flight", exact=True).select_option(f'"{FLIGHTS[3].number}"')
+    await button(page, "Send").click()
+    for one in page, tab:
+        booked = f"{MARKUP} is booked on {FLIGHTS[3].airline} {FLIGHTS[3].number}"
+        await expect(one.locator("#booked")).to_contain_text(booked)
+        await expect(one.locator("#flights li")).to_have_count(len(FLIGHTS))
+    (search,) = await searches(page, server)
+    assert (search["status"], search["interruptions"]) == ("succeeded", 1)
 
     await page.goto(f"{server.url}/dashboard")
     attempts = await page.request.get(f"{server.url}{search['url']}/attempts")
