@@ -90,7 +90,7 @@ async def test_stats_metrics_workers_and_queues_agree_with_what_happened(as_admi
 
     stats = (await as_admin.get("/ops/stats")).json()
     counts = {"queued": 1, "running": 1, "succeeded": 2, "failed": 1}
-    assert stats["counts"] == counts | {"scheduled": 0, "canceled": 0}
+    assert stats["counts"] == counts | {"scheduled": 0, "waiting": 0, "canceled": 0}
     assert (stats["types"]["double"]["succeeded"], stats["workers"]) == (2, 1)
     back, default = stats["queues"]
     assert (back["name"], back["paused"], back["counts"]["queued"]) == ("back", True, 1)

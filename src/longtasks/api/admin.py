@@ -1,18 +1,18 @@
 """The admin routes on tasks."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from ..errors import InvalidInput
 from ..model.names import WEBHOOK
-from ..model.steps import Step
 from ..model.views import AttemptView, Page, Task
 from ..plumbing import jsontext
-from ..tasks import operations
+from ..tasks import operations, timeline
 from ..tasks.drafts import Placement
 from ..tasks.service import Service
+from ..tasks.timeline import StepPage, StepQuery
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .edge import base_of
 from .start import KEY_PARAMETER, Starts, options_of
@@ -62,6 +62,6 @@ def add_routes(router: APIRouter, service: Service, answers: Answers, starts: St
         return Page[AttemptView](items=await operations.history(service, id), next=None)
 
     @router.get("/tasks/{id}/steps")
-    async def list_steps(id: str) -> Page[Step]:
-        """Every step and wait, in the order in which they were first reached."""
-        return Page[Step](items=await operations.steps_of(service, id), next=None)
+    async def list_steps(id: str, query: Annotated[StepQuery, Query()]) -> StepPage:
+        """The steps and waits, in the order in which they were first reached."""
+        return await timeline.page(service, id, query)
