@@ -85,7 +85,7 @@ async def test_the_overview_is_live_and_pauses_a_queue(tasks, dashboard, page):
     await expect(queues).to_contain_text("Paused")
     handles = await send.enqueue_many([{"fail": False}, {"fail": False}, {"fail": True}])
     await expect(page.get_by_role("link", name="Queued 3")).to_be_visible()
-    await expect(queues.locator("[data-label='Longest wait']")).to_have_text(re.compile(r"\ds$"))
+    await expect(queues.locator("[data-label='Oldest queued']")).to_have_text(re.compile(r"\ds$"))
     assert (await handles[0].get()).attempts == 0
 
     await button(queues, "Resume mail").click()

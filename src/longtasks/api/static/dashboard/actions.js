@@ -10,21 +10,29 @@ export function toast(text, bad = false) {
   setTimeout(() => note.remove(), bad ? 12_000 : 5000);
 }
 
-function confirmed({ question, detail, yes }) {
+/** Shows a dialog until it closes or the view changes, and resolves to its return value. */
+export function modal(label, content) {
+  const dialog = document.body.appendChild(h("dialog", { "aria-label": label }, content));
+  const close = () => dialog.close();
+  addEventListener("hashchange", close);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      removeEventListener("hashchange", close);
+      dialog.remove();
+      resolve(dialog.returnValue);
+    };
+  });
+}
+
+export async function confirmed({ question, detail, yes }) {
   const buttons = h(
     "div.actions",
     h("button", { autofocus: true }, "Go back"),
     h("button.danger", { value: "yes" }, yes),
   );
   const form = h("form", { method: "dialog" }, h("h2", question), h("p", detail), buttons);
-  const dialog = document.body.appendChild(h("dialog", { "aria-label": question }, form));
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    };
-  });
+  return (await modal(question, form)) === "yes";
 }
 
 const busy = new WeakSet(); // not `disabled`, which would drop the focus

@@ -70,8 +70,9 @@ function queues(rows) {
     ],
     countColumn("queued", "queue"),
     countColumn("running", "queue"),
+    countColumn("waiting", "queue"),
     [
-      "Longest wait",
+      "Oldest queued",
       (queue) => (queue.counts.queued ? duration(queue.waiting_seconds) : nothing()),
       "number",
     ],

@@ -3,7 +3,8 @@
 import { h } from "../shared/dom.js";
 import { capital, moment, relative } from "./format.js";
 
-export const STATUSES = ["scheduled", "queued", "running", "succeeded", "failed", "canceled"];
+export const UNFINISHED = ["scheduled", "queued", "running", "waiting"];
+export const STATUSES = [...UNFINISHED, "succeeded", "failed", "canceled"];
 
 /** A link within the dashboard. Empty values stay out of the query. */
 export function href(route, query = {}) {

@@ -15,12 +15,13 @@ export function parseJson(text) {
 }
 
 export async function send(method, route, body, headers = {}) {
+  const hasBody = body !== undefined; // a signal's value may be false, 0 or null
   let response, text;
   try {
     response = await fetch(base + route, {
       method,
-      headers: body ? { "Content-Type": "application/json", ...headers } : headers,
-      body: body && JSON.stringify(body),
+      headers: hasBody ? { "Content-Type": "application/json", ...headers } : headers,
+      body: hasBody ? JSON.stringify(body) : null,
       signal: method === "GET" ? AbortSignal.timeout(20_000) : null,
     });
     text = await response.text();

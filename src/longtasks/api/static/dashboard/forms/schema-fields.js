@@ -1,4 +1,4 @@
-// The fields for a task type's arguments, made from its JSON Schema.
+// The fields for a task type's arguments or a signal's value, made from a JSON Schema.
 
 import { parseJson } from "../../shared/api.js";
 import { h } from "../../shared/dom.js";
@@ -115,4 +115,14 @@ export function schemaFields(root, { values = {}, files = false } = {}) {
   const read = () =>
     Object.fromEntries(readers.map((one) => one()).filter(([, value]) => value !== undefined));
   return { fields: fields.length ? fields : h("p.muted", "It takes no arguments."), read };
+}
+
+/** The same for any one value: a model gets a field for each property, and the rest get one. */
+export function valueFields(root) {
+  const { $defs, ...own } = root;
+  const schema = simplify(own, root);
+  if (!schema.nullable && Object.keys(schema.properties ?? {}).length)
+    return schemaFields({ ...schema, $defs });
+  const { fields, read } = schemaFields({ $defs, properties: { Value: own }, required: ["Value"] });
+  return { fields, read: () => read().Value };
 }

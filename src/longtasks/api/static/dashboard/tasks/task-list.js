@@ -5,7 +5,7 @@ import { get, post } from "../../shared/api.js";
 import { h, update } from "../../shared/dom.js";
 import { capital, count, number } from "../format.js";
 import { keepLive } from "../live.js";
-import { STATUSES, empty, heading, href, link, pager } from "../parts.js";
+import { STATUSES, UNFINISHED, empty, heading, href, link, pager } from "../parts.js";
 import { taskTable } from "./task-table.js";
 
 const FILTERS = { name: "Type", queue: "Queue", owner: "Owner", job: "Job", parent: "Parent id" };
@@ -44,7 +44,7 @@ export function taskList(query) {
         statuses,
         counts,
       ),
-      forAll("Cancel", ["scheduled", "queued", "running"], match, statuses, counts),
+      forAll("Cancel", UNFINISHED, match, statuses, counts),
     ]);
     const none = query.size
       ? empty(

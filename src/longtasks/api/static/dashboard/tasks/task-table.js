@@ -5,6 +5,7 @@ import { path } from "../../shared/api.js";
 import { h } from "../../shared/dom.js";
 import { duration, number, secondsBetween } from "../format.js";
 import { badge, link, nothing, table, when } from "../parts.js";
+import { waitSummary } from "./waits.js";
 
 export const taskLink = (id, text = h("code", shortId(id))) => link(text, path`/tasks/${id}`);
 
@@ -32,6 +33,7 @@ export function progressBar({ progress }) {
 
 function state(task) {
   if (task.status === "running") return progressBar(task);
+  if (task.status === "waiting") return waitSummary(task);
   if (task.status === "failed")
     return h("span.clipped.bad", { title: task.error.message }, task.error.message);
   if (task.status !== "scheduled") return null;

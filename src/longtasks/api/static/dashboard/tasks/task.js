@@ -1,4 +1,4 @@
-// One task: its state, arguments, result, children and attempts.
+// One task: its state, waits, arguments, result, steps, children and attempts.
 
 import { deleteAction, taskAction } from "../actions.js";
 import { get, path } from "../../shared/api.js";
@@ -6,27 +6,35 @@ import { h } from "../../shared/dom.js";
 import { capital, count, duration, moment, number, secondsBetween } from "../format.js";
 import { keepLive } from "../live.js";
 import { badge, card, empty, facts, heading, link, missing, verbatim, when } from "../parts.js";
+import { signalAction } from "./signals.js";
+import { loadSteps, stepsCard } from "./steps.js";
 import { progressBar, runTime, taskBadge, taskLink, taskTable } from "./task-table.js";
 import { valueOf } from "../value.js";
+import { waitsCard } from "./waits.js";
 
 const CHILDREN_SHOWN = 10;
 
-export function taskView(_, id) {
+export function taskView(query, id) {
   const route = path`/tasks/${id}`;
-  let task;
+  let task, steps;
 
   async function load() {
     // Success is final, and a result may be megabytes. The attempts still tell if it is deleted.
-    if (task?.status !== "succeeded") task = await get(route);
+    if (task?.status !== "succeeded") {
+      const latest = await get(route); // first, so that the steps are never older than the status
+      [task, steps] = [latest, await loadSteps(route, query)];
+    }
     const children = task.children && get("/tasks", { parent: id, limit: CHILDREN_SHOWN });
-    return Promise.all([task, get(`${route}/attempts`), children]);
+    return Promise.all([task, steps, get(`${route}/attempts`), children]);
   }
 
-  const render = ([task, attempts, children]) => [
+  const gone = missing("No such task", link("See all tasks", "/tasks"));
+  const badPage = missing("No such page of steps", link("See the newest", route));
+  const render = ([task, steps, attempts, children]) => [
     heading(task.title ?? task.name, {
       above: [link("Tasks", "/tasks"), " / ", h("code", task.id)],
       beside: taskBadge(task),
-      actions: [taskAction(task), task.finished_at && remove(route)],
+      actions: [taskAction(task), task.finished_at ? remove(route) : signalAction(task)],
     }),
     task.status === "running" && h("div.card.body", { key: "progress" }, progressBar(task)),
     task.error &&
@@ -36,6 +44,7 @@ export function taskView(_, id) {
         h("code", task.error.code),
         task.error.message,
       ),
+    waitsCard(task),
     h(
       "div.columns",
       { key: "columns" },
@@ -45,17 +54,15 @@ export function taskView(_, id) {
           card("Arguments", valueOf(task.args, "Arguments", route)),
         task.status === "succeeded" &&
           card("Result", valueOf(task.result, "Result", `${route}/result`)),
+        stepsCard(task, steps, query),
         card("Attempts", timeline(task, attempts.items)),
       ),
       card("Details", details(task)),
     ),
     children && card("Children", taskTable(children.items), family(task)),
   ];
-  return keepLive(
-    h("div.stack"),
-    load,
-    render,
-    missing("No such task", link("See all tasks", "/tasks")),
+  return keepLive(h("div.stack"), load, render, (error) =>
+    (error.status === 422 ? badPage : gone)(error),
   );
 }
 
