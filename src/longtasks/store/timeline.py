@@ -11,7 +11,7 @@ from .tables import Steps, Tasks
 
 _NUMBER = col(Steps.number)
 _FIRST = select(func.min(Steps.number)).where(*equal(Steps, "task_id", "name"))
-_WANTED = *equal(Steps, "task_id"), _NUMBER >= param("first")
+_WANTED = *equal(Steps, "task_id"), param("first") <= _NUMBER
 _TOTAL = select(func.count(_NUMBER)).where(*_WANTED)
 _SOME = select(*columns(Steps, StepRow)).where(*_WANTED).limit(param("limit"))
 _LATER = _SOME.where(param("cursor") < _NUMBER).order_by(_NUMBER)

@@ -1,4 +1,4 @@
-"""Waiting tasks in the dashboard: their status, their timeline, signals, and retrying from a step."""
+"""Waiting tasks in the dashboard: statuses, the timeline, signals, and retrying from a step."""
 
 import asyncio
 import re
@@ -42,7 +42,11 @@ async def test_waiting_is_a_status_in_every_view(tasks, dashboard, page):
     await reaches(handle := await tasks.jobs.run("nightly"), "waiting")
     for title in "Queues", "Task types":
         await expect(card(page, title).locator("[data-label=Waiting]")).to_have_text("1")
+    for width in 850, 1010, 1160:
+        await page.set_viewport_size({"width": width, "height": 800})
+        assert await card(page, "Queues").evaluate("(card) => card.scrollWidth <= card.clientWidth")
     await dashboard("/jobs/nightly")
+    await expect(page.locator(".heading .badge")).to_have_text("Waiting")
     badge = page.locator("tbody .badge")
     await expect(badge).to_have_text("Waiting")
     for scheme, colour in ("dark", "rgb(90, 209, 224)"), ("light", "rgb(11, 114, 133)"):

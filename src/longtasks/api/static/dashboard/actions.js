@@ -29,7 +29,8 @@ export async function confirmed({ question, detail, yes }) {
   const buttons = h(
     "div.actions",
     h("button", { autofocus: true }, "Go back"),
-    h("button.danger", { value: "yes" }, yes),
+    // The second half of a double click on the button that asks must not be the answer.
+    h("button.danger", { value: "yes", onclick: (click) => click.detail <= 1 }, yes),
   );
   const form = h("form", { method: "dialog" }, h("h2", question), h("p", detail), buttons);
   return (await modal(question, form)) === "yes";

@@ -14,6 +14,7 @@ export function jobBadge(job) {
   if (job.orphaned) return badge("canceled", "Orphaned");
   if (job.paused) return badge("paused");
   if (job.running) return badge("running");
+  if (job.recent.includes("waiting")) return badge("waiting");
   if (job.consecutive_failures) return badge("failed", "Failing");
   return badge("succeeded", "Active");
 }
