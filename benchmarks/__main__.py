@@ -26,6 +26,7 @@ def _arguments():
     add("--rounds", type=int, metavar="N", help="3 for measures with peers, 1 for the others")
     add("--quick", action="store_true", help="one round at tiny sizes, to check the harness")
     add("--only", metavar="A,B", help="variants, such as longtasks, huey or longtasks:sqlite")
+    add("--waiting", type=int, metavar="N", help="how many tasks wait in `waiting` (1,000,000)")
     add("--json", type=Path, metavar="FILE", help="keep the results here, beside earlier measures")
     add("--show", type=Path, metavar="FILE", help="run nothing, and use the results in this file")
     add("--chart", type=Path, metavar="FILE", help="draw the results as an SVG")
@@ -34,6 +35,8 @@ def _arguments():
         parser.error(f"There is no measure {name!r}. Pick from {', '.join(MEASURES)}.")
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error(f"--rounds is {arguments.rounds}. Give 1 or more.")
+    if arguments.waiting is not None and arguments.waiting < 200:
+        parser.error(f"--waiting is {arguments.waiting}. Give 200 or more.")
     arguments.only = arguments.only.split(",") if arguments.only else []
     labels = sorted({label for measure in MEASURES.values() for label in measure.variants})
     for name in arguments.only:
@@ -47,7 +50,7 @@ def _chosen(label, only):
 
 
 def _machine():
-    packages = ("longtasks", "fastapi", "huey", "pgqueuer", "saq", "celery")
+    packages = ("longtasks", "fastapi", "huey", "pgqueuer", "saq", "celery", "dbos")
     return {
         "platform": platform.platform(),
         "cores": os.cpu_count(),
@@ -64,6 +67,8 @@ def _measure(name, arguments, databases):
         for label, variant in measure.variants.items():
             if label in failed or not _chosen(label, arguments.only):
                 continue
+            if name == "waiting":
+                variant = variant._replace(options={"count": arguments.waiting})
             began = time.monotonic()
             try:
                 found = trial.run(measure.scenario, variant, databases, arguments.quick)

@@ -82,3 +82,30 @@ async def child(ctx: Context, number: int) -> int:
 async def parent(ctx: Context, count: int) -> int:
     parts = await child.options(parent=ctx).enqueue_many({"number": n} for n in range(count))
     return sum([await part.result() for part in parts])
+
+
+async def identity(number: int) -> int:
+    return number
+
+
+@tasks.task
+async def stepper(ctx: Context, count: int) -> int:
+    return sum([await ctx.step("number", identity, number) for number in range(count)])
+
+
+@tasks.task
+async def gatherer(ctx: Context, count: int) -> int:
+    return sum(await ctx.wait(await noop.options(parent=ctx).enqueue_many([{}] * count)))
+
+
+@tasks.task
+async def sleeper(ctx: Context, days: int) -> None:
+    await ctx.step("number", identity, days)
+    await ctx.sleep("pause", f"{days}d")
+
+
+@tasks.task
+async def receiver(ctx: Context, days: int) -> tuple[float, float]:
+    """Returns the signal's value, and the time at which its code went on."""
+    await ctx.step("number", identity, days)
+    return await ctx.receive("go", float, timeout=f"{days}d"), time.time()

@@ -138,6 +138,34 @@ MEASURES = {
         ],
         rounds=3,
     ),
+    "steps": Measure(
+        "steps:speed",
+        _ours() | {f"dbos:{name}": Variant("dbos", name, {}) for name in ("sqlite", "postgres")},
+        [
+            Target(f"longtasks:{name}", f"{shape}, steps/s", ">=", bound, (f"dbos:{name}",))
+            for name in ("sqlite", "postgres")
+            for shape, bound in [("1 task of 1,000", 5), ("100 tasks of 10", 25)]
+        ],
+        rounds=3,
+    ),
+    "growth": Measure(
+        "steps:growth",
+        _ours(),
+        _on_both("10,000 steps, ms", "<=", 12, of="1,000 steps, ms")
+        + _on_both("5,000 children, ms", "<=", 12, of="500 children, ms"),
+    ),
+    "signal": Measure(
+        "waiting:signal",
+        _ours(":same-process", same_process=True) | _ours(),
+        _on_both("p50, ms", "<=", 20, ":same-process") + _on_both("p50, ms", "<=", 20),
+    ),
+    "waiting": Measure(
+        "waiting:crowd",
+        _ours(),
+        _on_both("added memory, MB", "<", 10)
+        + _on_both("no-op task, µs", "<=", 1.25, of="no-op task, none waiting, µs")
+        + _on_both("task of 10 steps, µs", "<=", 1.25, of="task of 10 steps, none waiting, µs"),
+    ),
     "busy": _busy(),
     "streams": Measure(
         "streams:streams",

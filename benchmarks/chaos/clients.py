@@ -8,7 +8,7 @@ import threading
 import time
 
 from .. import journal
-from ..scenarios.steps import Client
+from ..scenarios.shared import Client
 from .application import outcome
 
 FINISHED = ("succeeded", "failed", "canceled")

@@ -47,3 +47,19 @@ async def succeeded():
 
 async def waiting():
     return count("status = 'queued'")
+
+
+def running():
+    return application.tasks
+
+
+async def start_steps(count):
+    return await application.stepper.enqueue(count)
+
+
+async def result(handle):
+    return await handle.result()
+
+
+async def stored_steps(handle):
+    return [step.result for step in await handle.steps()]

@@ -9,7 +9,7 @@ from tests.support.postgres import free_port
 
 from .. import busy
 from ..trial import require
-from .steps import Client, wait_for
+from .shared import Client, wait_for
 
 EVERY = 0.1  # seconds from one request to the next
 

@@ -7,7 +7,7 @@ from .. import journal
 from ..application import endless, parent
 from ..databases import sql
 from ..trial import require
-from .steps import starts, wait_for
+from .shared import starts, wait_for
 
 
 async def recovery(trial):

@@ -1,20 +1,19 @@
 """Whether many stored tasks, or many that a limit holds back, slow the rest."""
 
 import asyncio
-import random
 import statistics
 import time
 from collections import defaultdict
 
 from .. import application, journal
 from ..application import noop, tasks
-from ..databases import beside, sql
+from ..databases import beside
 from ..trial import require
-from .steps import Client, marked, starts
+from .shared import Client, marked, starts
+from .stock import Stock
 
 REPEATS = 3
 SEEDS = 100
-PREFIX = 12  # the hex digits of an id that hold its time
 
 
 async def _drain_here(count, priority=0, concurrency=100):
@@ -43,45 +42,16 @@ async def held(trial, by=None):
     return {"tasks/s": rates}
 
 
-class _Stock:
-    """A database that is filled with copies of one real task, each with an older id."""
-
-    def __init__(self, url):
-        self.url, self.size = url, 0
-
-    async def seed(self, finished):
-        tasks.configure(database_url=self.url)
-        handle = await noop.enqueue()
-        if finished:
-            async with tasks:
-                await handle.result(timeout=60)
-        self._first, self._tail = int(handle.id[:PREFIX], 16) - 2_000_000, handle.id[PREFIX:]
-        sql(self.url, "CREATE TABLE model AS SELECT * FROM longtasks_tasks")
-        self.grow(SEEDS)
-
-    def grow(self, size):
-        if self.url.startswith("sqlite"):
-            names = "SELECT name FROM pragma_table_info('model')"
-            digits = f"printf('%0{PREFIX}x', n)"
-        else:
-            names = "SELECT column_name FROM information_schema.columns WHERE table_name = 'model'"
-            digits = f"lpad(to_hex(n), {PREFIX}, '0')"
-        columns = ", ".join(name for (name,) in sql(self.url, names) if name != "id")
-        sql(
-            self.url,
-            f"""WITH RECURSIVE numbers (n) AS (SELECT {self._first + self.size}
-                UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {self._first + size})
-            INSERT INTO longtasks_tasks (id, {columns})
-            SELECT {digits} || '{self._tail}', {columns} FROM numbers CROSS JOIN model""",
-        )
-        if not self.url.startswith("sqlite") and size > SEEDS:
-            # The server would do both by itself, in the middle of the timings.
-            sql(self.url, "VACUUM ANALYZE longtasks_tasks")
-            sql(self.url, "CHECKPOINT")
-        self.size = size
-
-    def any_id(self):
-        return f"{self._first + random.randrange(self.size):0{PREFIX}x}{self._tail}"
+async def _seeded(url, finished):
+    """A database with one real task, and a few copies of it."""
+    tasks.configure(database_url=url)
+    handle = await noop.enqueue()
+    if finished:
+        async with tasks:
+            await handle.result(timeout=60)
+    stock = Stock(url)
+    stock.grow(SEEDS)
+    return stock
 
 
 def _time_requests(clients, count, status):
@@ -124,14 +94,13 @@ async def _probe(trial, stocks, status):
 
 async def stored(trial, status):
     figures = defaultdict(list)
-    full = _Stock(trial.url)
-    await full.seed(status == "succeeded")
+    full = await _seeded(trial.url, status == "succeeded")
     for name, size in ("100k", 100_000), ("1M", 1_000_000):
         tasks.configure()  # closes the database, so that the copying has it to itself
         full.grow(trial.size(size, quick=size // 100))
+        full.settle()
         with beside(trial.url) as url:
-            empty = _Stock(url)
-            await empty.seed(status == "succeeded")
+            empty = await _seeded(url, status == "succeeded")
             async for operation, stock, value in _probe(trial, [empty, full], status):
                 side = name if stock is full else f"empty beside {name}"
                 figures[f"{operation}, {side}, ms"].append(value)

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from ..trial import require
-from .steps import MB, idle_cpu, memory, memory_samples
+from .shared import MB, idle_cpu, memory, memory_samples
 
 
 async def idle(trial):

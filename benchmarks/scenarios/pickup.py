@@ -6,7 +6,7 @@ import random
 import time
 
 from .. import journal
-from .steps import completed, lateness, percentile, starts
+from .shared import completed, lateness, percentile, starts
 
 WARMING = 3
 

@@ -10,7 +10,7 @@ import psutil
 
 from ..databases import sql
 from ..trial import require
-from .steps import MB, Client, memory, wait_for
+from .shared import MB, Client, memory, wait_for
 
 RATE, CALLERS, SAMPLES = 1000, 10, 60
 

@@ -1,123 +1,65 @@
-"""Steps that several scenarios share."""
+"""How fast steps are stored, and how the time grows with steps and with children."""
 
 import asyncio
-import contextlib
-import http.client
-import inspect
-import math
-import threading
 import time
+from collections import defaultdict
 
-import psutil
-
-from tests.support.processes import ADMIN
-
-from .. import journal
+from ..application import gatherer
 from ..trial import require
+from .shared import PATIENCE
 
-MB = 1e6
-PATIENCE = 120  # seconds, after which a wait is a hang
-
-
-async def wait_for(condition, what, every=0.01):
-    deadline = time.monotonic() + PATIENCE
-    while True:
-        value = condition()
-        if value := await value if inspect.isawaitable(value) else value:
-            return value
-        require(time.monotonic() < deadline, f"Gave up waiting for {what}.")
-        await asyncio.sleep(every)
+REPEATS = 3
 
 
-async def starts(count):
-    """The journal's starts, once there are this many."""
-    await wait_for(lambda: len(journal.read("start")) >= count, f"{count} starts")
-    return journal.read("start")
+async def _time_steps(contender, tasks, steps):
+    """Seconds from the first call that starts a task until the caller has every result."""
+
+    async def run():
+        handle = await contender.start_steps(steps)
+        return handle, await contender.result(handle)
+
+    began = time.perf_counter()
+    ended = await asyncio.wait_for(asyncio.gather(*(run() for _ in range(tasks))), PATIENCE)
+    seconds, numbers = time.perf_counter() - began, list(range(steps))
+    for handle, result in ended:
+        require(result == sum(numbers), f"A task of {steps} steps returned {result}.")
+        stored = await contender.stored_steps(handle)
+        require(stored == numbers, f"A task of {steps} steps stored {len(stored)}: {stored[:20]}")
+    return seconds
 
 
-def lateness(entries):
-    return [(entry["at"] - entry["due"]) * 1000 for entry in entries]
+async def speed(trial):
+    shapes = {"1 task of 1,000": (1, trial.size(1000)), "100 tasks of 10": (trial.size(100), 10)}
+    async with trial.contender.running():
+        await _time_steps(trial.contender, trial.size(100), 2)  # opens connections and threads
+        return {
+            f"{name}, steps/s": tasks * steps / await _time_steps(trial.contender, tasks, steps)
+            for name, (tasks, steps) in shapes.items()
+        }
 
 
-def percentile(values, share):
-    return sorted(values)[math.ceil(len(values) * share) - 1]
+async def _time_children(count):
+    began = time.perf_counter()
+    handle = await gatherer.enqueue(count)
+    result = await handle.result(timeout=PATIENCE)
+    seconds = time.perf_counter() - began
+    require(result == count, f"The results of {count} children add up to {result}.")
+    return seconds
 
 
-async def with_callers(callers, call, items):
-    """Calls `call` with each item, from this many coroutines."""
-    items, answers = iter(items), []
-
-    async def caller():
-        for item in items:
-            answers.append(await call(item))
-
-    await asyncio.gather(*(caller() for _ in range(callers)))
-    return answers
-
-
-async def fill(contender, dues):
-    """Enqueues in the contender's quickest way, and returns the ids."""
-    if hasattr(contender, "enqueue_many"):
-        return await contender.enqueue_many(dues)
-    return await with_callers(16, contender.enqueue, dues)
-
-
-def marked(count):
-    """Arguments for tasks of which only the first and the last note their start."""
-    return [time.time(), *[0] * (count - 2), time.time()]
-
-
-async def completed(contender, count):
-    """Returns the time at which every completion could be read."""
-    await wait_for(lambda: contender.caught_up(count), f"{count} tasks to end")
-    ended = time.time()
+async def growth(trial):
+    contender, figures, children = trial.contender, defaultdict(list), 10
+    async with contender.running():
+        await _time_steps(contender, 1, 10)
+        await _time_children(children)
+        for _ in range(REPEATS):
+            for size in 1000, 10_000:
+                seconds = await _time_steps(contender, 1, trial.size(size))
+                figures[f"{size:,} steps, ms"].append(seconds * 1000)
+            for size in 500, 5000:
+                seconds = await _time_children(trial.size(size))
+                figures[f"{size:,} children, ms"].append(seconds * 1000)
+                children += trial.size(size)
     found = await contender.succeeded()
-    require(found >= count, f"Only {found} of {count} tasks have a stored success.")
-    return ended
-
-
-def memory(process):
-    return psutil.Process(process.pid).memory_info().rss / MB
-
-
-@contextlib.contextmanager
-def memory_samples(process):
-    samples, done = [memory(process)], threading.Event()
-
-    def sample():
-        while not done.wait(0.02):
-            samples.append(memory(process))
-
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        sampler.join()
-
-
-async def idle_cpu(trial, process):
-    """In percent of one core."""
-    meter = psutil.Process(process.pid)
-    meter.cpu_percent()
-    await asyncio.sleep(trial.size(5, quick=1))
-    return meter.cpu_percent()
-
-
-class Client(http.client.HTTPConnection):
-    """One kept connection. It costs a fraction of what httpx does, which matters in a timing."""
-
-    def __init__(self, port, timeout=PATIENCE):
-        super().__init__("127.0.0.1", port, timeout=timeout)
-
-    def call(self, method, path, body=None, headers=None):
-        self.request(method, path, body, {"Content-Type": "application/json", **(headers or {})})
-        response = self.getresponse()
-        return response.status, response.read()
-
-    def expect(self, status, method, path, *, admin=False):
-        body = b"{}" if method == "POST" else None
-        found, answer = self.call(method, path, body, ADMIN if admin else None)
-        require(found == status, f"{method} {path} answered {found}: {answer[:300]}")
-        return answer
+    require(found == children, f"{found} children succeeded, where {children} should have.")
+    return figures

@@ -7,7 +7,7 @@ import time
 
 from ..application import reporter
 from ..trial import require
-from .steps import memory_samples, percentile, wait_for, with_callers
+from .shared import memory_samples, percentile, wait_for, with_callers
 
 _REPORTED_AT = re.compile(rb'"message":"([\d.]+)"')
 

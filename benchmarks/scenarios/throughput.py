@@ -4,7 +4,7 @@ import itertools
 import time
 
 from ..trial import require
-from .steps import completed, fill, marked, starts, with_callers
+from .shared import completed, fill, marked, starts, with_callers
 
 BATCH = 1000
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from ..application import fails_once, noop, tasks
 from ..trial import require
-from .steps import idle_cpu, lateness, percentile, starts, with_callers
+from .shared import idle_cpu, lateness, percentile, starts, with_callers
 
 GAP = 0.017  # seconds between due times: out of step with any round polling interval
 

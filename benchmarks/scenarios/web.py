@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .. import contenders
 from ..trial import require
-from .steps import Client, completed, fill
+from .shared import Client, completed, fill
 
 SCRIPT = Path(__file__).with_name("requests.lua")
 
