@@ -19,6 +19,14 @@ _FILE_URL = re.compile(r"/tasks/[0-9a-f]{32}/files/([0-9a-f]{32})")
 _ONLY_TASKS = either("", "FOR UPDATE OF t")
 
 
+def _batch_first(columns: str) -> str:
+    """Given one parent throughout, SQLite would read all its links, and the batch for each.
+
+    The limit, which is none, keeps it from seeing that the parent is one.
+    """
+    return either(f"(SELECT * FROM {batch(columns)} LIMIT -1) b", batch(columns))
+
+
 class Child(NamedTuple):
     id: str
     owner: str | None
@@ -180,7 +188,7 @@ AND (t.finished_at IS NOT NULL
 """
 _COUNT_AS = f"""
 UPDATE longtasks_links AS l SET counted_as = b.status, seen = false
-FROM {batch("parent text, child text, status text")}
+FROM {_batch_first("parent text, child text, status text")}
 WHERE l.task_id = b.parent AND l.needs = b.child
 """
 _COUNT_ENDED = """
@@ -248,7 +256,8 @@ async def let_go(turn: Turn, parents: list[str]) -> tuple[list[str], list[str]]:
 
 
 _MARK_SEEN = f"""
-UPDATE longtasks_links AS l SET seen = true FROM {batch("parent text, claim int, child text")}
+UPDATE longtasks_links AS l SET seen = true
+FROM {_batch_first("parent text, claim int, child text")}
 WHERE l.task_id = b.parent AND l.needs = b.child
 AND (SELECT claims FROM longtasks_tasks WHERE id = b.parent) = b.claim
 """

@@ -12,6 +12,7 @@ from sqlmodel import col, delete, exists, select, update
 from ..model.steps import StepRow, StepStatus
 from . import links, transitions
 from .conditions import UNDER_CLAIM
+from .engine.runner import one_statement
 from .engine.sql import FOR_UPDATE, among, batch, batch_of, columns, either, equal, is_in, param
 from .engine.turn import Turn
 from .tables import Awaited, Signals, Steps, Tasks
@@ -46,6 +47,12 @@ async def save(turn: Turn, saves: list[Save]) -> list[bool]:
     if restored := {(s.task_id, s.claim) for s in saves if s.restores_retries}:
         await turn.rows(_RESTORE_RETRIES, batch=list(restored))
     return [s.task_id in saved and s.claim == latest[s.task_id] for s in saves]
+
+
+@one_statement
+async def save_plain(turn: Turn, saves: list[Save]) -> list[bool]:
+    """`save`, for steps that restore no retries."""
+    return await save(turn, saves)
 
 
 _OF_TASK = col(Steps.task_id) == param("task_id")

@@ -222,6 +222,10 @@ async def test_everything_works_behind_pgbouncer_in_transaction_mode(database_ur
                     with contextlib.suppress(Unavailable):
                         return await work.tasks.list()
 
+                @work.tasks.task
+                async def stepped(ctx: Context) -> list[int]:
+                    return [await ctx.step("number", abs, n) for n in range(5)]
+
                 await eventually(opens)
                 await work.tasks.jobs.save("j", task="square", args={"n": 9}, start_at="0s")
                 async with work.tasks:
@@ -231,6 +235,7 @@ async def test_everything_works_behind_pgbouncer_in_transaction_mode(database_ur
                     handles.append(await work.shout["thread"].enqueue(b"quiet"))
                     await asyncio.gather(*(handle.result() for handle in handles))
                     await eventually(lambda: work.notes("square-9"))
+                    assert await (await stepped.enqueue()).result() == [0, 1, 2, 3, 4]
             finally:
                 bouncer.kill()
 

@@ -3,6 +3,7 @@
 import abc
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import sqlalchemy
@@ -53,6 +54,10 @@ class Channel(abc.ABC):
     @abc.abstractmethod
     async def rollback(self) -> None:
         """Never raises."""
+
+    @abc.abstractmethod
+    def autocommit(self) -> AbstractAsyncContextManager[None]:
+        """Around a single write, which is committed by the end. `rollback` follows a failure."""
 
     @abc.abstractmethod
     async def close(self) -> None: ...

@@ -6,7 +6,7 @@ import functools
 import re
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 import asyncpg
@@ -111,6 +111,14 @@ class _Channel(Channel):
             f"NOTIFY longtasks, '{self._database.sender} {' '.join(topics)}';" if topics else ""
         )
         await self._send("execute", f"{notify}COMMIT")
+
+    @contextlib.asynccontextmanager
+    async def autocommit(self) -> AsyncIterator[None]:
+        if pooled := self._database.pooled:  # there, only a transaction has our settings
+            await self.begin()
+        yield
+        if pooled:
+            await self.commit(set())
 
     async def rollback(self) -> None:
         if self._connection:

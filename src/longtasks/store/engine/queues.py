@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from ...errors import LongTasksError, Unavailable
 from ...plumbing.bridge import LoopThread, Reply, settle
 from .database import Channel, Closed, Locked, may_be_the_callers
-from .runner import Operation
+from .runner import ONE_STATEMENT, Operation
 from .turn import Topic, Turn
 
 log = logging.getLogger("longtasks")
@@ -101,7 +101,7 @@ class _CallQueue:
 
     def _wake_for_calls(self) -> None:
         if self._waiting:  # a round that was under way may have taken them
-            self.wake()
+            self._awake.set()
 
     def wake(self) -> None:
         self._awake.set()
@@ -111,10 +111,11 @@ class _CallQueue:
         if on_demand := self.on_demand:
             on_demand()
 
-    def _take(self) -> list[Call]:
+    def _take(self, count: int | None = None) -> list[Call]:
         self._awake.clear()
-        self.served += len(self._waiting)
-        return [self._waiting.popleft() for _ in range(len(self._waiting))]
+        count = count or len(self._waiting)
+        self.served += count
+        return [self._waiting.popleft() for _ in range(count)]
 
     def _refuse(self, calls: list[Call]) -> None:
         settle((call.reply, Closed()) for call in calls if isinstance(call.reply, Reply))
@@ -174,8 +175,17 @@ class Writer(_CallQueue):
     def __init__(self, thread: LoopThread, channel: Channel, now: Callable[[], float]) -> None:
         super().__init__(thread, channel, now)
         self._singly: list[Call] = []
+        self._turn_wanted = False
+
+    def wake(self) -> None:
+        """Asks for a whole turn, with the claimer's part."""
+        self._turn_wanted = True
+        super().wake()
 
     async def _serve(self) -> None:
+        waiting = [call.operation for call in self._waiting.copy()]  # other threads add to it
+        if not self._turn_wanted and len(set(waiting)) == 1 and waiting[0] in ONE_STATEMENT:
+            return await self._autocommit(self._take(len(waiting)))
         # What a failed turn held is tried one call at a time, so that a bad one fails alone.
         for _ in range(len(self._singly)):
             if not await self._turn(alone=True):
@@ -187,6 +197,21 @@ class Writer(_CallQueue):
             self.wake()
             if self.failure:
                 await asyncio.sleep(0.1)
+
+    async def _autocommit(self, calls: list[Call]) -> None:
+        """One round trip, where a transaction takes three."""
+        try:
+            await self.channel.sync_clock()
+            async with self.channel.autocommit():
+                results = await perform(Turn(self.channel, self._now()), calls)
+        except Exception:  # whole turns try them again, and report what is wrong
+            await self.channel.rollback()
+            self._singly += calls
+            self.wake()
+            if self._closed:
+                self._refuse(self._singly)
+        else:
+            answer(results)
 
     async def _turn(self, *, alone: bool) -> bool:
         """One transaction, of one retried call or of all that wait. False if it was held up."""
@@ -200,6 +225,7 @@ class Writer(_CallQueue):
             return False
         turn = Turn(self.channel, self._now(), replay=alone)
         calls = [self._singly.pop(0)] if alone else self._take()
+        self._turn_wanted &= alone
         claimer = self.claimer
         # Counted as the calls are taken: a slot is free only if its task's ending is among them.
         free = claimer.free() if claimer and not alone else 0

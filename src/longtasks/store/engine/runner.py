@@ -14,6 +14,14 @@ Args = TypeVarTuple("Args")
 Merged = Callable[[Turn, list[Item]], Awaitable[list[T]]]
 Pending = Coroutine[Any, Any, T]
 Operation = Callable[..., Awaitable[Any]]
+Marked = TypeVar("Marked", bound=Operation)
+ONE_STATEMENT: set[Operation] = set()
+
+
+def one_statement(operation: Marked) -> Marked:
+    """Marks a merged write that runs one statement and sets no topic. It needs no transaction."""
+    ONE_STATEMENT.add(operation)
+    return operation
 
 
 class Runner(abc.ABC):

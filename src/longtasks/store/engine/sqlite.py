@@ -6,7 +6,7 @@ import functools
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +118,12 @@ class _Channel(Channel):
 
     async def commit(self, topics: set[Topic]) -> None:
         await self.rows("COMMIT")
+        self.lock.release()
+
+    @contextlib.asynccontextmanager
+    async def autocommit(self) -> AsyncIterator[None]:
+        await self.lock.acquire()
+        yield
         self.lock.release()
 
     async def rollback(self) -> None:

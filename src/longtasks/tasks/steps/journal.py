@@ -93,7 +93,8 @@ class Journal:
 
     async def save(self, row: StepRow) -> StepRow:
         save = await self.prepare(row)
-        self.require(await self._service.write_merged(steps.save, save))
+        operation = steps.save if save.restores_retries else steps.save_plain
+        self.require(await self._service.write_merged(operation, save))
         return self.saved(save)
 
     def saved(self, save: steps.Save) -> StepRow:

@@ -1,0 +1,70 @@
+"""Steps are stored without a transaction when nothing else waits for the writer."""
+
+import asyncio
+
+from longtasks import Context
+
+from ...support.waiting import eventually
+
+
+async def test_a_run_of_steps_opens_no_transaction_for_each(tasks, monkeypatch):
+    @tasks.task
+    async def flow(ctx: Context) -> int:
+        return sum([await ctx.step("one", one) for _ in range(100)])
+
+    async with tasks:
+        channel, begun = tasks._service.store.writer.channel, []
+        begin = channel.begin
+        monkeypatch.setattr(channel, "begin", lambda: begun.append(1) or begin())
+        handle = await flow.enqueue()
+        assert await handle.result() == len(await handle.steps()) == 100
+    assert 0 < len(begun) < 50
+
+
+async def test_a_step_that_meets_a_lock_is_stored_afterwards_and_runs_once(tasks, engine):
+    running, locked, ran = asyncio.Event(), asyncio.Event(), []
+
+    async def work() -> int:
+        running.set()
+        await locked.wait()
+        ran.append(1)
+        return 7
+
+    @tasks.task
+    async def flow(ctx: Context) -> int:
+        return await ctx.step("work", work)
+
+    async with tasks:
+        handle = await flow.enqueue()
+        await running.wait()
+        with engine.connect() as rival:
+            lock = "LOCK longtasks_steps" if engine.name == "postgresql" else "BEGIN IMMEDIATE"
+            rival.exec_driver_sql(lock)
+            locked.set()
+            await eventually(lambda: tasks._service.store.writer.failure)
+        assert await handle.result() == 7
+    assert (ran, [step.result for step in await handle.steps()]) == ([1], [7])
+
+
+async def test_steps_without_a_pause_do_not_keep_the_worker_from_claiming(tasks, make_tasks):
+    stepping, claimed = asyncio.Event(), asyncio.Event()
+
+    @tasks.task
+    async def flow(ctx: Context) -> None:
+        while not claimed.is_set():
+            await ctx.step("one", one)
+            stepping.set()
+
+    @tasks.task
+    async def other() -> None:
+        claimed.set()
+
+    async with tasks:
+        handle = await flow.enqueue()
+        await stepping.wait()
+        await make_tasks().task(other.__wrapped__).enqueue()  # so that no call brings a turn
+        assert await handle.result() is None  # it would fail at the limit of steps
+
+
+async def one() -> int:
+    return 1
