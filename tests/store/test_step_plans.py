@@ -25,7 +25,7 @@ async def with_a_worker(tasks):
 async def start(turn, name, count=1, parent=None):
     tasks = [NewTask(new_id(turn.now), name, "{}", "default", 60) for _ in range(count)]
     for task in tasks:
-        task.parent = parent
+        task.parent, task.parent_claim = parent, 1
     await enqueue.enqueue(turn, [tasks])
     return [task.id for task in tasks]
 
@@ -79,8 +79,11 @@ async def test_the_end_of_a_child_does_not_read_its_siblings(tasks):
         await store.write(steps.await_tasks, steps.Save(parent.id, 1, WAIT), ids)
 
     async def end_three(turn):
-        await succeed(turn, claimed := await claims.take(turn, "w", WANTED, [], 3))
-        await links.mark_seen(turn, parent, [claim.id for claim in claimed])
+        claimed = await claims.take(turn, "w", WANTED, [], 3)
+        ids = [claim.id for claim in claimed]
+        assert await steps.await_tasks(turn, steps.Save(parent.id, 1, WAIT), ids) is False
+        await succeed(turn, claimed)
+        await links.mark_seen(turn, parent, ids)
 
     await add_children(4)
     before = await work_of(store, end_three)

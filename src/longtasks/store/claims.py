@@ -9,10 +9,11 @@ from .conditions import CLAIMED, RUNNING, SCHEDULED, WantedType, claim_columns, 
 from .engine.sql import among, batch
 from .engine.turn import Turn
 
+# Not EXISTS, which PostgreSQL may answer from a hash of every task's steps.
 _LEFT_BEHIND = f"""
 SELECT b.id, (SELECT state FROM longtasks_checkpoints WHERE task_id = b.id),
     coalesce((SELECT outputs FROM longtasks_reports WHERE task_id = b.id), 0),
-    EXISTS (SELECT 1 FROM longtasks_steps WHERE task_id = b.id),
+    (SELECT 1 FROM longtasks_steps WHERE task_id = b.id LIMIT 1) IS NOT NULL,
     (SELECT log FROM longtasks_attempts WHERE task_id = b.id AND number = b.attempt)
 FROM {batch("id text, attempt int")}
 """

@@ -67,11 +67,14 @@ WITH RECURSIVE above (id) AS (
 """
 
 
-_LINKED = f"SELECT needs FROM longtasks_links WHERE task_id = :id AND needs {among('ids')}"
+# One look for each. Given a list, PostgreSQL may read all of the task's links instead.
+_UNLINKED = f"""SELECT b.id FROM {batch("id text")}
+    WHERE (SELECT 1 FROM longtasks_links WHERE task_id = :id AND needs = b.id) IS NULL"""
 
 
 async def _closing_a_circle(turn: Turn, task_id: str, others: set[str]) -> set[str]:
-    if new := others.difference(await turn.column(_LINKED, id=task_id, ids=list(others))):
+    ids = [(id,) for id in others]
+    if ids and (new := set(await turn.column(_UNLINKED, id=task_id, batch=ids))):
         await turn.lock(Lock.LINKS)  # or two transactions could each add one half of a circle
         return new.intersection(await turn.column(_ABOVE, id=task_id))
     return set()
