@@ -163,6 +163,7 @@ MEASURES = {
         "waiting:crowd",
         _ours(),
         _on_both("added memory, MB", "<", 10)
+        + _on_both("signal p50, ms", "<=", 20)
         + _on_both("no-op task, µs", "<=", 1.25, of="no-op task, none waiting, µs")
         + _on_both("task of 10 steps, µs", "<=", 1.25, of="task of 10 steps, none waiting, µs"),
     ),

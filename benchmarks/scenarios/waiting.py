@@ -99,7 +99,8 @@ async def crowd(trial, count=None):
     require(found == count, f"{found} of {count} tasks still wait, and have never woken.")
     ((found,),) = sql(trial.url, "SELECT count(*) FROM longtasks_steps WHERE status = 'waiting'")
     require(found == count, f"{count} tasks wait, in {found} steps.")
-    async with tasks:  # a copy is as good as the real thing
-        await _wake(tasks.handle(stock.any_id(model)))
+    async with tasks:  # this also shows that a copy is as good as the real thing
+        woken = [await _wake(tasks.handle(id)) for id in {stock.any_id(model) for _ in range(20)}]
     added = median(figures["memory, MB"]) - median(figures["memory, none waiting, MB"])
-    return {"waiting tasks": count, **figures, "added memory, MB": added}
+    figures |= {"added memory, MB": added, "signal p50, ms": median(woken)}
+    return {"waiting tasks": count, **figures}
