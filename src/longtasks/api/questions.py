@@ -28,6 +28,7 @@ _CLOSED = "That question was already answered or has closed, so the form changed
 @dataclass
 class Question:
     id: str  # unlike its name, never that of a later question
+    step: int
     name: str
     prompt: str
     until: str | None
@@ -41,6 +42,7 @@ def _question(step: StepRow, answered: bool) -> Question:
     return Question(
         # A retry from an earlier step gives the numbers out again.
         id=jsontext.digest(step.number, step.started_at),
+        step=step.number,
         name=step.name,
         prompt=details["prompt"],
         until=utc(step.until).isoformat() if step.until else None,
@@ -90,7 +92,9 @@ async def answer(service: Service, row: TaskRow, typed: fields.Typed) -> None:
     jsontext.parse(value)  # with the models around it, a field's JSON may nest too deeply
     try:
         # With this key, only one of two forms that arrive together is sent.
-        await signals.send(service, row.id, question.name, value, question.id, by_client=True)
+        await signals.send(
+            service, row.id, question.name, value, question.id, by_client=True, step=question.step
+        )
     except signals.NotAsked:
         raise Conflict(_CLOSED) from None
     # The type's own validators run in the task. Only this request still has what was typed.

@@ -29,7 +29,7 @@ class StepStatus(StrEnum):
     SUCCEEDED = auto()
     FAILED = auto()
     TIMED_OUT = auto()
-    CANCELED = auto()  # the code gave up waiting; it opens again if the code comes back to it
+    CANCELED = auto()  # by the task's own code, such as the loser of a race
 
 
 class StepRow(NamedTuple):
@@ -42,9 +42,20 @@ class StepRow(NamedTuple):
     finished_at: float | None = None
     until: float | None = None
     child: str | None = None
-    again: bool = False  # its failure failed an attempt, so the next one runs it again
+    again: bool = False  # it failed, or was canceled, with an attempt; so the next runs it again
     details: str | None = None  # JSON: a wait's prompt and schema, and why a value was refused
     value: str | None = None  # the result, or the error
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.name, self.occurrence
+
+    @property
+    def was_canceled(self) -> bool:
+        """By the task's own code. A function that ended all the same has the time in `until`."""
+        if self.status == StepStatus.CANCELED:
+            return bool(self.finished_at)
+        return self.kind == StepKind.FUNCTION and bool(self.until)
 
     @property
     def is_open(self) -> bool:
@@ -66,6 +77,7 @@ def waits_text(rows: list[StepRow]) -> str:
             "until": row.until and utc(row.until),
             "prompt": None,
             "schema": None,
+            **({"occurrence": row.occurrence} if row.occurrence else {}),
             **json.loads(row.details or "{}"),
         }
         for row in rows[:_WAITS_SHOWN]

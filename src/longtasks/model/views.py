@@ -47,6 +47,7 @@ class Wait(BaseModel, serialize_by_alias=True):
     until: datetime | None
     prompt: str | None
     json_schema: dict[str, Any] | None = Field(alias="schema", description="What to send.")
+    occurrence: int = Field(default=0, description="How often its name has come before.")
     reason: str | None = Field(default=None, description="Why the last value was refused.")
 
     @property

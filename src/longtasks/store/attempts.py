@@ -8,7 +8,7 @@ from ..model import endings
 from ..model.endings import Ending, Exit, ExitKind, Policy
 from ..model.records import Claim, Report
 from ..model.states import FAILURES, Outcome, Status, Stop
-from . import abandoned, finishing, steps, transitions
+from . import abandoned, control, finishing, steps, transitions
 from .conditions import CLAIMED, UNDER_CLAIM, claim_columns
 from .engine.sql import FOR_UPDATE, among, batch, columns, either, param
 from .engine.turn import Topic, Turn
@@ -113,6 +113,10 @@ async def _end(turn: Turn, ends: list[End]) -> set[str]:
     accepted = requeued | {task.id for task in finished}
     for e in troubled:
         await steps.run_again(turn, e.task_id, e.ending.steps if e.task_id in accepted else ())
+    for parent in (task.id for task in finished if task.children):
+        succeeded = all(e.task_id != parent for e in troubled)
+        children = await steps.abandoned_children(turn, parent, succeeded=succeeded)
+        await control.abandon(turn, parent, children)
     # A plain success needs no record: its task's row tells all, unless the task is a parent.
     recorded = {e.task_id for e in troubled} | {task.id for task in finished if task.children}
     if records := [

@@ -79,7 +79,8 @@ def claim_columns(*, args: bool = True) -> str:
         "number": "claims",
         "attempt": "attempts",
         "due_since": "coalesce(refused_since, run_at)",
-        "woken": "waits IS NOT NULL",
+        # In RETURNING, SQLite 3.40 answers IS NOT NULL by the first column's constraint.
+        "woken": "coalesce(waits, '') <> ''",
         "args": "args" if args else "''",
     }
     fields = (name for name in Claim._fields if name not in Claim._field_defaults)

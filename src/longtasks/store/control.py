@@ -57,6 +57,12 @@ async def cancel(turn: Turn, ids: list[str]) -> int:
     return count
 
 
+async def abandon(turn: Turn, parent: str, children: list[str]) -> None:
+    """Cancels the children of steps that the parent has given up, unless others want them."""
+    if unwanted := await links.wanted_only_by(turn, parent, children):
+        await cancel(turn, unwanted)
+
+
 async def cancel_one(turn: Turn, task_id: str) -> TaskRow:
     await cancel(turn, [task_id])
     for row in await reads.just_written(turn, [task_id]):

@@ -237,7 +237,7 @@ async def unsuccessful_children(turn: Turn, parents: list[str]) -> list[str]:
 _AWAITED = f"""
 SELECT l.task_id, l.needs, t.parent IS NULL OR t.shared OR EXISTS (
     SELECT 1 FROM longtasks_links other CROSS JOIN longtasks_tasks p
-    WHERE other.needs = t.id AND other.starts > 0 AND p.id = other.task_id
+    WHERE other.needs = t.id AND other.starts > 0 AND p.id = other.task_id AND p.id <> l.task_id
     AND p.finished_at IS NULL AND NOT p.cancel_requested)
 FROM longtasks_links l CROSS JOIN longtasks_tasks t
 WHERE l.task_id {among("ids")} AND l.starts > 0 AND l.counted_as IS NULL AND t.id = l.needs
@@ -256,6 +256,11 @@ async def let_go(turn: Turn, parents: list[str]) -> tuple[list[str], list[str]]:
         _Change(parent, child, None, Status.CANCELED) for parent, child, wanted in rows if wanted
     ]
     return list({child for _, child, wanted in rows if not wanted}), await _count(turn, left)
+
+
+async def wanted_only_by(turn: Turn, parent: str, children: list[str]) -> list[str]:
+    rows = await turn.rows(_AWAITED, ids=[parent]) if children else []
+    return list({child for _, child, wanted in rows if not wanted}.intersection(children))
 
 
 _MARK_SEEN = f"""

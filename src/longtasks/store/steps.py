@@ -4,12 +4,13 @@ No wake-up is lost: a wait is opened, and what it waits for arrives, under a loc
 signal that is the waiting task's row, and for other tasks it is theirs.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlmodel import col, delete, exists, select, update
+from sqlmodel import case, col, delete, exists, select, update
 
-from ..model.steps import StepRow, StepStatus
+from ..model.steps import StepKind, StepRow, StepStatus
 from . import links, transitions
 from .conditions import UNDER_CLAIM
 from .engine.runner import one_statement
@@ -122,17 +123,24 @@ _GIVE_UP = (
     update(Steps)
     .where(_OF_TASK, *equal(Steps, "name", "occurrence"), col(Steps.status) == StepStatus.WAITING)
     .where(exists().where(col(Tasks.id) == Steps.task_id, *equal(Tasks, "claims")))
-    .values(status=StepStatus.CANCELED, finished_at=param("now"))
+    .values(status=StepStatus.CANCELED, finished_at=param("time"), again=param("reopens"))
 )
 
 
 async def give_up(turn: Turn, task_id: str, claim: int, step: StepRow) -> None:
     """Closes a wait, unless it has just ended."""
     key = {"name": step.name, "occurrence": step.occurrence}
-    await turn.rows(_GIVE_UP, task_id=task_id, claims=claim, **key, now=turn.now)
+    await turn.rows(
+        _GIVE_UP, task_id=task_id, claims=claim, **key, time=step.finished_at, reopens=step.again
+    )
 
 
-_RUN_AGAIN = update(Steps).where(_OF_TASK, *equal(Steps, "number")).values(again=True)
+# A function that succeeded although it was canceled keeps its result, which now counts.
+_AGAIN = update(Steps).values(
+    again=col(Steps.status) != StepStatus.SUCCEEDED,
+    until=case((col(Steps.kind) != StepKind.FUNCTION, col(Steps.until))),
+)
+_RUN_AGAIN = _AGAIN.where(_OF_TASK, *equal(Steps, "number"))
 
 
 async def run_again(turn: Turn, task_id: str, numbers: Sequence[int]) -> None:
@@ -150,8 +158,21 @@ async def children_given_up(turn: Turn, parents: list[str]) -> set[str]:
     return set(await turn.column(_SETTLED_CHILDREN, ids=parents))
 
 
+_ABANDONED_CHILDREN = select(Steps.child).where(
+    _OF_TASK, is_in(Steps.status, "statuses"), col(Steps.child).is_not(None)
+)
+
+
+async def abandoned_children(turn: Turn, task_id: str, *, succeeded: bool) -> list[str]:
+    """Of a task whose code has ended: those of canceled steps, and of open ones if it failed."""
+    statuses = [StepStatus.CANCELED.value] + [StepStatus.WAITING.value] * (not succeeded)
+    return await turn.column(_ABANDONED_CHILDREN, task_id=task_id, statuses=statuses)
+
+
 _FORGET = (
-    delete(Steps).where(_OF_TASK, col(Steps.number) >= param("first")).returning(col(Steps.child))
+    delete(Steps)
+    .where(_OF_TASK, col(Steps.number) >= param("first"))
+    .returning(col(Steps.child), col(Steps.finished_at))
 )
 _FORGET_AWAITED = delete(Awaited).where(
     *equal(Awaited, "task_id"), col(Awaited.step) >= param("first")
@@ -165,5 +186,9 @@ async def forget_from(turn: Turn, task_id: str, first: int) -> list[str]:
     """Deletes a step and those after it. Returns the children that they had started."""
     for statement in _FORGET_AWAITED, _FORGET_ANSWERS:
         await turn.rows(statement, task_id=task_id, first=first)
-    children = await turn.column(_FORGET, task_id=task_id, first=first)
-    return [child for child in children if child]
+    forgotten = await turn.rows(_FORGET, task_id=task_id, first=first)
+    # What the code canceled because of those steps gets its chance again.
+    since = min((time for _, time in forgotten if time), default=math.inf)
+    canceled = [row for row in await of_task(turn, task_id) if row.was_canceled]
+    await run_again(turn, task_id, [r.number for r in canceled if (r.finished_at or 0) >= since])
+    return [child for child, _ in forgotten if child]

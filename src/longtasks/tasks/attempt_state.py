@@ -81,8 +81,9 @@ class AttemptState:
     has_spoken = False  # it has logged or emitted since that was last made durable
     has_read_saved, checkpoints_outside_steps = False, 0
     unloaded: Exit | None = None
-    # An executor sets these: the asyncio task that runs the code, and what makes it notice a stop.
+    # An executor sets these: the asyncio task to cancel, and what makes the code notice a stop.
     task: asyncio.Task[Any] | None = None
+    root: asyncio.Task[Any] | None = None  # the one that awaits the code, while it does
     interrupt: Callable[[], object] | None = None
     _reported: tuple[object, object, int] = (None, None, 0)
 

@@ -8,6 +8,10 @@ from ..model.views import error_text
 from .context import Retry
 
 
+class WaitTimedOut(TimeoutError):
+    """Every replay raises it again, so a retry would be in vain."""
+
+
 def cause_of(error: BaseException) -> BaseException:
     """What is in a TaskGroup's group, if that is one exception or only other tasks' failures."""
     while isinstance(error, BaseExceptionGroup) and (
@@ -17,14 +21,18 @@ def cause_of(error: BaseException) -> BaseException:
     return error
 
 
-def exit_of(error: BaseException, retry_on: tuple[type[Exception], ...] | None) -> Exit:
+def exit_of(
+    error: BaseException, retry_on: tuple[type[Exception], ...] | None, who: str = "The task"
+) -> Exit:
     cause = cause_of(error)
     if isinstance(cause, Retry):
         return Exit(ExitKind.ASKED_FOR_RETRY, after=cause.after)
     detail = "".join(traceback.format_exception(error))
     if isinstance(cause, TaskError):
         return Exit(ExitKind.GAVE_UP, error_text(str(cause.code), str(cause.message), detail))
-    code, message = "exception", f"The task raised {type(cause).__name__}."
+    if isinstance(cause, WaitTimedOut):
+        return Exit(ExitKind.GAVE_UP, error_text("timeout", str(cause), detail))
+    code, message = "exception", f"{who} raised {type(cause).__name__}."
     if isinstance(cause, TaskFailed):  # the other task's error is already fit for a client
         code, message = cause.code, cause.message
     retried = retry_on is None or not BaseExceptionGroup("", [cause]).split(retry_on)[1]

@@ -35,8 +35,9 @@ async def send(
     *,
     session: object = None,
     by_client: bool = False,
+    step: int | None = None,
 ) -> None:
-    """`value` is JSON text. A client may only answer a question that is open."""
+    """`value` is JSON text. A client may only answer an open question: this `step`, if given."""
     settings = service.settings
     check_step_name(name)
     jsontext.check_size("The signal", jsontext.size(value), settings.max_args_size, "max_args_size")
@@ -49,9 +50,9 @@ async def send(
     if repeated:
         return
     named, now = await runner.read(steps.named, task_id, name), service.store.now()
-    waiting = [step for step in named if step.is_open and now <= (step.until or now)]
+    waiting = [s for s in named if s.is_open and now <= (s.until or now)]
     if by_client:
-        waiting = [step for step in waiting if step.kind == StepKind.QUESTION]
+        waiting = [s for s in waiting if s.kind == StepKind.QUESTION and step in (None, s.number)]
         if not waiting:
             raise await _not_open(service, task_id, name, named)
     if waiting and (schema := json.loads(waiting[0].details or "{}").get("schema")):

@@ -86,7 +86,8 @@ def test_a_failure_that_is_caught_stays_and_one_that_is_not_runs_again(tasks, ki
 
     handle = flow.enqueue_sync()
     error = failure(kit, handle)
-    assert (error.code, error.message) == ("exception", "The task raised KeyError.")
+    who = "The task" if as_child else "A step"
+    assert (error.code, error.message) == ("exception", f"{who} raised KeyError.")
     assert "private" in error.detail
     handle.retry_sync()
     kit.drain()

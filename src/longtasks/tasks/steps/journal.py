@@ -10,8 +10,8 @@ from ...plumbing import jsontext
 from ...store import steps
 from ..attempt_state import AttemptState
 from ..service import Service
+from .order import Key, Order
 
-Key = tuple[str, int]  # a step's name, and how often that name has come before
 _ALIKE = StepKind.FUNCTION, StepKind.TASK  # a deploy may turn one into the other
 
 
@@ -27,7 +27,9 @@ class Journal:
         self._rows: dict[Key, StepRow] | None = None if state.claim.has_steps else {}
         self._unreached: set[Key] = set()
         self._next = self._size = 0
+        self._ending: dict[Key, StepRow] = {}  # ended in this run, but not yet given to the code
         self.awaiting: set[int] = set()
+        self.order = Order()
 
     def next_key(self, name: str) -> Key:
         """Given when the call is made, since calls side by side begin in no fixed order."""
@@ -40,7 +42,8 @@ class Journal:
         rows, name = await self._load(), key[0]
         with self._lock:
             self._unreached.discard(key)
-            if not self._unreached:
+            # After a wait, all that was said is stored, so the replay lasts until a new outcome.
+            if not (self._unreached or self._state.claim.woken):
                 self._state.replaying = False
             if row := rows.get(key):
                 if row.kind != kind and not (row.kind in _ALIKE and kind in _ALIKE):
@@ -63,7 +66,8 @@ class Journal:
             stored = await self._service.read_merged(steps.for_replay, self._state.claim.id)
             with self._lock:
                 if self._rows is None:  # a call beside this one may have been first
-                    rows = {(row.name, row.occurrence): row for row in stored.steps}
+                    rows = {row.key: row for row in stored.steps}
+                    self.order.load(stored.steps)
                     self._next = max((row.number for row in stored.steps), default=0)
                     self._size = sum(jsontext.size(row.value or "") for row in stored.steps)
                     self._rows, self._unreached, self.awaiting = rows, set(rows), stored.awaiting
@@ -74,8 +78,23 @@ class Journal:
     def now(self) -> float:
         return self._service.store.now()
 
-    def ended(self, row: StepRow, status: StepStatus, value: str | None = None) -> StepRow:
-        return row._replace(status=status, finished_at=self.now(), again=False, value=value)
+    def ended(
+        self, row: StepRow, status: StepStatus, value: str | None = None, at: float | None = None
+    ) -> StepRow:
+        """`at` is when it happened, so that what came while no worker ran keeps its order."""
+        time = self.order.stamp(row.key, max(at or self.now(), row.started_at))
+        row = row._replace(status=status, finished_at=time, again=False, value=value)
+        self._ending[row.key] = row
+        return row
+
+    async def turn(self, row: StepRow, *, side_by_side: bool) -> None:
+        await self.order.turn(row, side_by_side=side_by_side)
+        self._ending.pop(row.key, None)
+        if self.order.is_new(row):  # and so is whatever the code says from here on
+            self._state.replaying = False
+
+    def row(self, key: Key) -> StepRow | None:
+        return self._rows.get(key) if self._rows else None
 
     def check_room(self, name: str, value: str) -> None:
         size, limit = self._size + jsontext.size(value), self._state.max_result_size
@@ -101,11 +120,9 @@ class Journal:
         row = save.step
         assert self._rows is not None
         with self._lock:
-            old = self._rows[row.name, row.occurrence]
+            old = self._rows[row.key]
             self._size += jsontext.size(row.value or "") - jsontext.size(old.value or "")
-            self._rows[row.name, row.occurrence] = row
-        if row.is_done:  # whatever the code says from here on is new
-            self._state.replaying = False
+            self._rows[row.key] = row
         if save.restores_retries:
             self._state.restore_retries()
         return row
@@ -115,15 +132,22 @@ class Journal:
             self._state.reason = self._state.reason or Stop.LOST
             self._state.check()
 
-    async def give_up(self, key: Key) -> None:
-        """Closes a wait that the code no longer waits in, so that nobody can answer it."""
-        if self._rows and (row := self._rows.get(key)) and row.is_open:
-            self._rows[key] = row._replace(status=StepStatus.CANCELED)
-            await self._service.write(
-                steps.give_up, self._state.claim.id, self._state.claim.number, row
-            )
+    async def give_up(self, row: StepRow, *, again: bool = False) -> None:
+        """Stores that the code has canceled a call, so that nobody answers it or runs it again."""
+        assert self._rows
+        ended, time = self._ending.pop(row.key, None), self.order.stamp(row.key, self.now())
+        canceled = row._replace(status=StepStatus.CANCELED, finished_at=time, again=again)
+        self.order.leave(row.key)
+        if row.kind == StepKind.FUNCTION and ended:
+            await self.save(ended._replace(until=time))
+        elif row.is_open:
+            self._rows[row.key], claim = canceled, self._state.claim
+            await self._service.write(steps.give_up, claim.id, claim.number, canceled)
+        elif not row.is_done and (row.again or not row.was_canceled):
+            await self.save(canceled._replace(value=None))
 
     async def give_up_unreached(self) -> None:
-        """A deploy may have removed them."""
-        for key in list(self._unreached):
-            await self.give_up(key)
+        """A deploy may have removed them. They open again if another brings them back."""
+        for row in map(self.row, list(self._unreached)):
+            if row and row.is_open:
+                await self.give_up(row, again=True)

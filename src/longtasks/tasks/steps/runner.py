@@ -4,8 +4,9 @@ import asyncio
 import functools
 import inspect
 import json
+import sys
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from ...errors import Conflict, InvalidInput, TaskCanceled, TaskError, TaskFailed, no_such_task
@@ -29,23 +30,15 @@ from ..handles import Handle, Starter, result_of
 from ..service import Service
 from ..signature import encode_result
 from . import functions, values
-from .journal import Journal, Key, invalid_step
+from .journal import Journal, invalid_step
+from .order import Key
+from .setbacks import Setbacks, StepFailed
 from .unloading import Unloader
 
 T = TypeVar("T")
 _IN_MEMORY = 1.0  # seconds; a sleep this short is not worth a replay
 _AT_ONCE = 500  # results that `wait` reads together
 _WAIT = "(wait)"
-
-
-class StepFailed(TaskFailed):
-    """`final` if its exception is one that the task's retries do not apply to."""
-
-    def __init__(self, task_id: str, row: StepRow) -> None:
-        error = json.loads(row.value or "")
-        self.number, self.final = row.number, error.pop("final")
-        super().__init__(row.child or task_id, **error)
-        self.args = (f"Step {row.name!r} failed ({self.code}): {self.message}",)
 
 
 class StepRunner:
@@ -55,7 +48,10 @@ class StepRunner:
         self._unloader = Unloader(state, self._journal)
         self._threads = Threads()
         self._unawaited: dict[Key, Coroutine[Any, Any, object]] = {}
-        self._just_failed: list[int] = []  # the steps that have failed since any was last called
+        self._setbacks = Setbacks()
+        self._abandoned: list[str] = []  # children of the steps that the code has just canceled
+        self._mistake: Exit | None = None
+        self._released = False
         self._checkpoints_at: dict[str, int] = {}
 
     def _begin(self, name: str, body: Callable[[Key], Awaitable[T]]) -> Coroutine[Any, Any, T]:
@@ -73,34 +69,65 @@ class StepRunner:
                 f"Step {name!r} comes again after a checkpoint, so a run that skips ahead would "
                 "get an earlier round's result. Put the round's number in the step's name."
             )
-        self._just_failed.clear()
 
         async def run() -> T:
             del self._unawaited[key]
             state.check()
+            if self._unloader.closed:
+                raise asyncio.CancelledError
             with self._unloader.call():
+                self._journal.order.expect(key)
                 try:
+                    await self._go_on()
                     return await body(key)
                 except asyncio.CancelledError:
-                    if not (state.reason or state.over):  # by the task's own code, as in a race
-                        await self._journal.give_up(key)
+                    if not (state.reason or state.over or self._released):
+                        await self._canceled_by_the_code(key)
                     raise
+                finally:
+                    self._journal.order.leave(key)
 
         self._unawaited[key] = coroutine = run()
         return coroutine
 
+    async def _go_on(self) -> None:
+        """Only now is a child canceled with its step. Had the attempt failed, a retry wants it."""
+        if self._unloader.side_by_side and on_a_loop():
+            await asyncio.sleep(0)  # a cancel that was asked for just before this call lands first
+        self._setbacks.went_on()
+        if children := self._abandoned:
+            self._abandoned = []
+            await self._service.write(control.abandon, self._state.claim.id, children)
+
+    async def _canceled_by_the_code(self, key: Key) -> None:
+        if row := self._journal.row(key):
+            self._setbacks.add(row, canceled=True)
+            self._abandoned += [row.child] if row.child else []
+            await self._journal.give_up(row)
+
     async def _reach(self, key: Key, kind: StepKind) -> StepRow:
         row = await self._journal.reach(key, kind)
-        if row.status == StepStatus.CANCELED and row.finished_at and on_a_loop():
-            await asyncio.sleep(0.01)  # it lost a race, and must lose it again in this replay
+        if row.was_canceled:
+            await self._turn(row)  # if it lost a race, it loses again and is canceled here
+            if not row.again:  # so a timer canceled it, and the code has acted on that
+                raise failures.WaitTimedOut(f"Step {row.name!r} was canceled before it ended.")
+            self._journal.order.expect(key)
         return row
 
-    def _result(self, row: StepRow, codec: Codec, cause: BaseException | None = None) -> Any:
+    async def _turn(self, row: StepRow) -> None:
+        await self._journal.turn(row, side_by_side=self._unloader.side_by_side)
         self._state.check()  # only now, so that a shutdown keeps the work that was just done
+
+    async def _result(self, row: StepRow, codec: Codec) -> Any:
+        await self._turn(row)
         if row.status == StepStatus.TIMED_OUT:
-            raise TimeoutError(f"Nothing came for {row.name!r} by {utc(row.until or 0):%F %T} UTC.")
+            raise failures.WaitTimedOut(
+                f"Nothing came for {row.name!r} by {utc(row.until or 0):%F %T} UTC."
+            )
         if row.status == StepStatus.FAILED:
-            raise StepFailed(self._state.claim.id, row) from cause
+            self._setbacks.add(row, canceled=False)
+            # With no cause, since a replay would have none, and code might tell the two apart.
+            raise StepFailed(self._state.claim.id, row)
         return values.decode(row, codec, self._state.chunks)
 
     # ctx.step
@@ -108,6 +135,7 @@ class StepRunner:
     def step(
         self, name: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], ctx: Context
     ) -> Coroutine[Any, Any, Any]:
+        self._setbacks.made_up_for(sys.exception())
         if isinstance(function, Starter):
             return self._begin(name, lambda key: self._child(key, function, args, kwargs, ctx))
         if inspect.iscoroutine(function):
@@ -122,20 +150,20 @@ class StepRunner:
 
     async def _function(self, key: Key, function: Any, bound: Callable[[], object]) -> Any:
         codec = values.codec_for(key[0], function)
-        row, cause = await self._reach(key, StepKind.FUNCTION), None
+        row = await self._reach(key, StepKind.FUNCTION)
         if row.child and row.is_open:  # a deploy has made a function of a child that has begun
             row = await self._child_ended(row)
         elif not row.is_done:
-            with self._unloader.working():
+            with self._unloader.working(row):
                 work = self._run_and_save(row._replace(kind=StepKind.FUNCTION), codec, bound)
                 in_a_thread = not (blocking.get() or callables.is_async(function))
-                row, cause = await (functions.to_its_end(work) if in_a_thread else work)
-        return self._result(row, codec, cause)
+                row = await (functions.to_its_end(work) if in_a_thread else work)
+        return await self._result(row, codec)
 
     async def _run_and_save(
         self, row: StepRow, codec: Codec, bound: Callable[[], object]
-    ) -> tuple[StepRow, Exception | None]:
-        journal, cause = self._journal, None
+    ) -> StepRow:
+        journal = self._journal
         row = row._replace(started_at=journal.now(), child=None)
         token = current_step.set(RunningStep(row.name, row.occurrence))
         try:
@@ -149,16 +177,15 @@ class StepRunner:
             raise
         except Exception as error:
             self._state.check()  # what goes wrong after a stop is the stop's doing
-            exit = failures.exit_of(cause := error, self._definition.options.retry_on)
+            exit = failures.exit_of(error, self._definition.options.retry_on, "A step")
             row = self._failed(row, exit.text or "", final=exit.kind == ExitKind.GAVE_UP)
         finally:
             current_step.reset(token)
-        return await journal.save(row), cause
+        return await journal.save(row)
 
-    def _failed(self, row: StepRow, error: str, *, final: bool) -> StepRow:
-        self._just_failed.append(row.number)
+    def _failed(self, row: StepRow, error: str, *, final: bool, at: float | None = None) -> StepRow:
         text = jsontext.dump(json.loads(error) | {"final": final})
-        return self._journal.ended(row, StepStatus.FAILED, text)
+        return self._journal.ended(row, StepStatus.FAILED, text, at)
 
     async def _child(
         self, key: Key, starter: Starter[..., Any], args: Any, kwargs: Any, ctx: Context
@@ -180,7 +207,7 @@ class StepRunner:
             row = row._replace(kind=StepKind.TASK, child=child)
         if not row.is_done:
             row = await self._child_ended(row)
-        return self._result(row, starter._definition.signature.result)
+        return await self._result(row, starter._definition.signature.result)
 
     async def _child_ended(self, row: StepRow) -> StepRow:
         assert row.child
@@ -192,12 +219,14 @@ class StepRunner:
             except InvalidInput as error:
                 raise invalid_step(str(error)) from None
             return await self._journal.save(
-                self._journal.ended(row, StepStatus.SUCCEEDED, child.result)
+                self._journal.ended(row, StepStatus.SUCCEEDED, child.result, child.finished_at)
             )
         await self._service.write(links.mark_seen, self._state.claim, [child.id])
         retry_on = self._definition.options.retry_on
         final = bool(retry_on) and not issubclass(StepFailed, retry_on or ())
-        return await self._journal.save(self._failed(row, child.error or "", final=final))
+        return await self._journal.save(
+            self._failed(row, child.error or "", final=final, at=child.finished_at)
+        )
 
     async def _until_ended(self, row: StepRow, ids: list[str]) -> None:
         journal = self._journal
@@ -236,8 +265,9 @@ class StepRunner:
             await self._until_ended(_opened(row)._replace(status=StepStatus.CANCELED), ids)
             row = _opened(row)
         if not row.is_done:
-            await self._journal.save(self._journal.ended(row, StepStatus.SUCCEEDED))
-        self._state.check()
+            last = max((task.finished_at or 0 for task in tasks), default=None)
+            row = await self._journal.save(self._journal.ended(row, StepStatus.SUCCEEDED, at=last))
+        await self._turn(row)
         if failed := [task.id for task in tasks if task.status == Status.FAILED]:
             await service.write(links.mark_seen, self._state.claim, failed)
         results = []
@@ -276,13 +306,13 @@ class StepRunner:
             row = await journal.save(_opened(row)._replace(until=deadline))
         while not row.is_done:
             if (left := (row.until or 0) - journal.now()) <= 0:
-                row = await journal.save(journal.ended(row, StepStatus.SUCCEEDED))
+                row = await journal.save(journal.ended(row, StepStatus.SUCCEEDED, at=row.until))
             elif left <= _IN_MEMORY and not self._service.store.stepped:
-                with self._unloader.working():
+                with self._unloader.working(row):
                     await Reply[None]().within(left, None)
             else:
                 await self._unloader.wait(row)
-        self._state.check()
+        await self._turn(row)
 
     # ctx.receive and ctx.ask
 
@@ -309,64 +339,64 @@ class StepRunner:
             ):
                 row = await self._take(row, codec, signal)
             elif overdue or signal is not True:
-                row = await journal.save(journal.ended(row, StepStatus.TIMED_OUT))
+                row = await journal.save(journal.ended(row, StepStatus.TIMED_OUT, at=row.until))
             else:
                 await self._unloader.wait(row)
-        return self._result(row, codec)
+        return await self._result(row, codec)
 
     async def _take(self, row: StepRow, codec: Codec, signal: signals.Unread) -> StepRow:
         journal = self._journal
         try:
             journal.check_room(row.name, text := values.accept(codec, signal.value))
-            new = journal.ended(row, StepStatus.SUCCEEDED, text)
+            new = journal.ended(row, StepStatus.SUCCEEDED, text, signal.sent_at)
         except InvalidInput as error:
             new = values.refused(row, str(error))
         except Exception as error:  # a validator's own slip must not let a sender fail the task
             self._state.log_line("".join(traceback.format_exception(error)))
             new = values.refused(row, f"Checking it raised {type(error).__name__}.")
+        if new.is_done:  # first its turn: if it loses a race, the signal must stay unread
+            await self._turn(new)
         save = await journal.prepare(new)
-        return (
-            journal.saved(save)
-            if await self._service.write(signals.take, save, signal.number)
-            else row
-        )
+        if await self._service.write(signals.take, save, signal.number):
+            return journal.saved(save)
+        journal.order.expect(row.key)
+        return row
 
     # The end of the run
 
-    def conclude(self, how: Exit | BaseException, exit: Exit) -> Exit:
-        """The exit as the steps change it."""
+    async def finish_running(self) -> None:
+        """Lets the steps that the code has left running end, or a retry would run beside them."""
+        if not self._unloader.has_calls:
+            return
+        self._mistake, self._unloader.closed = self._never_awaited(), True
+        await asyncio.sleep(0)  # for the code's own cancels to land
+        self._released = True
+        while self._unloader.is_active:
+            self._unloader.release()
+            await asyncio.sleep(0.005)
+
+    def _never_awaited(self) -> Exit | None:
         forgotten = [
-            name
+            f"Step {name!r}"
             for (name, _), call in self._unawaited.items()
             if inspect.getcoroutinestate(call) == inspect.CORO_CREATED
         ]
+        for which in forgotten or ["A step"] * self._unloader.has_uncanceled_work:
+            message = f"{which} was never awaited. Put `await` before the call, or cancel it."
+            return Exit(ExitKind.GAVE_UP, error_text("invalid_step", message))
+        return None
+
+    def conclude(self, how: Exit | BaseException, exit: Exit) -> Exit:
+        """The exit as the steps change it."""
+        mistake, self._released = self._mistake or self._never_awaited(), True
         for call in self._unawaited.values():
             call.close()
         self._unloader.release()
         self._threads.close()
-        if exit.kind == ExitKind.RETURNED and (forgotten or self._unloader.is_working):
-            which = f"Step {forgotten[0]!r}" if forgotten else "A step"
-            message = f"{which} was never awaited. Put `await` before the call."
-            return Exit(ExitKind.GAVE_UP, error_text("invalid_step", message))
-        if isinstance(how, Exit) or not (failed := [*_step_failures(how, set())]):
-            return exit
-        # So do steps that failed beside it, whose errors the code never got to see.
-        exit = exit._replace(steps=[*{*(error.number for error in failed), *self._just_failed}])
-        cause = failures.cause_of(how)
-        if isinstance(cause, StepFailed):
-            return exit._replace(kind=ExitKind.GAVE_UP if cause.final else ExitKind.RAISED)
-        return exit
+        if exit.kind == ExitKind.RETURNED and mistake:
+            return mistake
+        return exit if isinstance(how, Exit) else self._setbacks.apply(how, exit)
 
 
 def _opened(row: StepRow) -> StepRow:
     return row._replace(status=StepStatus.WAITING, finished_at=None, again=False, value=None)
-
-
-def _step_failures(error: BaseException | None, seen: set[int]) -> Iterator[StepFailed]:
-    """Those that are this error, are in it, or were being handled when it was raised."""
-    if error and id(error) not in seen:
-        seen.add(id(error))
-        if isinstance(error, StepFailed):
-            yield error
-        for inner in (*getattr(error, "exceptions", ()), error.__cause__, error.__context__):
-            yield from _step_failures(inner, seen)

@@ -2,20 +2,28 @@
 
 import asyncio
 import contextlib
+import logging
 import threading
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...model.endings import Exit, ExitKind
 from ...model.states import Stop
 from ...model.steps import StepRow, waits_text
+from ...plumbing import branches
 from ...plumbing.bridge import Reply, on_a_loop
 from ..attempt_state import AttemptState
 from .journal import Journal
 
+log = logging.getLogger("longtasks")
+
 _RECHECK = 0.5  # seconds between looks at a wait, while a step runs beside it
 # Seconds without any step beginning or ending. Side by side, a branch may be between two steps.
 _QUIET, _QUIET_SIDE_BY_SIDE = 0.0, 0.1
+_BETWEEN_STEPS = (
+    30  # seconds for which a branch that is busy outside any step keeps the task loaded
+)
 
 
 class _Paused(NamedTuple):
@@ -29,23 +37,35 @@ class Unloader:
         self._state, self._journal = state, journal
         self._lock = threading.Lock()
         self._active = 0  # calls that are under way, and not paused
-        self._working = 0  # those of them that run a function, or sleep in memory
+        # Those of them that run a function or sleep in memory, each with its asyncio task.
+        self._working: dict[int, asyncio.Task[object] | None] = {}
         self._changes = 0
         self._paused: dict[int, _Paused] = {}
-        self._side_by_side = False
+        self._quiet_since = self._busy_until = 0.0
+        self.side_by_side = False
+        self.closed = False  # the code has ended, so there is nothing left to unload
 
     @property
-    def is_working(self) -> bool:
-        return self._working > 0
+    def is_active(self) -> bool:
+        return self._active > 0
+
+    @property
+    def has_calls(self) -> bool:
+        return self.is_active or bool(self._paused)
+
+    @property
+    def has_uncanceled_work(self) -> bool:
+        return any(not (task and task.cancelling()) for task in list(self._working.values()))
 
     @contextlib.contextmanager
     def call(self) -> Iterator[None]:
         """Around each call of the context's."""
-        self._side_by_side |= on_a_loop() and asyncio.current_task() is not self._state.task
+        self.side_by_side |= on_a_loop() and asyncio.current_task() is not self._state.root
         self._count(1)
         try:
             yield
         finally:
+            self._quiet_since = 0
             if self._count(-1) == 0 and self._paused:  # one of them must notice the quiet
                 with self._lock:
                     first = next(iter(self._paused.values()), None)
@@ -53,23 +73,26 @@ class Unloader:
                     first.reply.give(True)
 
     @contextlib.contextmanager
-    def working(self) -> Iterator[None]:
-        self._count(0, working=1)
+    def working(self, row: StepRow) -> Iterator[None]:
+        self._working[row.number] = asyncio.current_task() if on_a_loop() else None
         try:
-            yield
+            with self._journal.order.aside(row):
+                yield
         finally:
-            self._count(0, working=-1)
+            del self._working[row.number]
 
-    def _count(self, active: int, working: int = 0) -> int:
+    def _count(self, active: int) -> int:
         with self._lock:
             self._active += active
-            self._working += working
             self._changes += 1
             return self._active
 
     async def wait(self, row: StepRow) -> None:
         """Returns when the wait is worth another look. Unless a step runs, it unloads instead."""
-        await self._journal.give_up_unreached() if self._active == 1 else None
+        with self._journal.order.aside(row):
+            await self._pause(row)
+
+    async def _pause(self, row: StepRow) -> None:
         task = asyncio.current_task() if on_a_loop() else None
         self._count(-1)
         try:
@@ -81,18 +104,45 @@ class Unloader:
                 self._state.waits.add(reply)
                 try:
                     self._state.check()
-                    quiet = _QUIET_SIDE_BY_SIDE if self._side_by_side else _QUIET
+                    quiet = _QUIET_SIDE_BY_SIDE if self.side_by_side else _QUIET
                     poked = await reply.within(self._patience(row) if active else quiet, False)
                 finally:
                     self._state.waits.discard(reply)
-                if not active and changes == self._changes:
-                    await self._unload()
+                if self.closed and not task:
+                    raise asyncio.CancelledError
+                if not (active or self.closed) and changes == self._changes:
+                    if self._is_between_steps():
+                        return
+                    await self._journal.give_up_unreached()
+                    if changes == self._changes:
+                        await self._unload()
                 if self._working and not poked:
                     return
         finally:
             with self._lock:
                 del self._paused[row.number]
             self._count(1)
+
+    def _is_between_steps(self) -> bool:
+        """Such a branch may be about to do what the others wait for, such as ask for an answer."""
+        state, now = self._state, time.monotonic()
+        if not (self.side_by_side and state.root and on_a_loop()):
+            return False
+        if now < self._busy_until:
+            return True
+        if not (busy := branches.find_busy(state.root, [p.task for p in self._paused.values()])):
+            return False
+        self._quiet_since = self._quiet_since or now
+        in_result = len(state.waits) >= len(self._paused)  # which is promised to wait in memory
+        if in_result or now - self._quiet_since < _BETWEEN_STEPS:
+            self._busy_until = now + _QUIET_SIDE_BY_SIDE
+            return True
+        log.warning(
+            "Task %s %s now waits, so its branch %s was canceled after %d s outside any step. Put "
+            "slow work in ctx.step or ctx.sleep.",
+            *(state.claim.name, state.claim.id, busy, _BETWEEN_STEPS),
+        )
+        return False
 
     def _patience(self, row: StepRow) -> float:
         left = row.until - self._journal.now() if row.until else _RECHECK

@@ -1,5 +1,6 @@
 """Decoding a task's arguments, calling it, and encoding its result: the same in every executor."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Any
@@ -34,9 +35,15 @@ def call(execution: Execution, injected: Injected) -> object:
 
 
 async def awaited(execution: Execution, value: object) -> Exit:
+    execution.root = asyncio.current_task()
     try:
-        value = await callables.finished(value)
+        try:
+            value = await callables.finished(value)
+        finally:
+            if execution.step_runner and not execution.reason:
+                await execution.step_runner.finish_running()
     finally:
+        execution.root = None
         execution.code_returned()
     return returned(execution, value)
 

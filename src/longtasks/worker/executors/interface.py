@@ -29,7 +29,7 @@ class Execution(AttemptState, abc.ABC):
 
     kill: Callable[[], object] | None = None  # ends the code by force, once it has been abandoned
     awaiter: Callable[["Execution", object], object] | None = None  # lends a thread a loop
-    _steps: StepRunner | None = None
+    step_runner: StepRunner | None = None
 
     def __init__(self, claim: Claim, service: Service, definition: Definition) -> None:
         super().__init__(claim, service.chunks, service.settings.max_result_size)
@@ -37,8 +37,8 @@ class Execution(AttemptState, abc.ABC):
 
     def steps(self) -> StepRunner:
         with _making_steps:
-            self._steps = self._steps or StepRunner(self, self._service, self.definition)
-            return self._steps
+            self.step_runner = self.step_runner or StepRunner(self, self._service, self.definition)
+            return self.step_runner
 
     def await_from_thread(self, work: object) -> object:
         return self.awaiter(self, work) if self.awaiter else super().await_from_thread(work)
@@ -51,8 +51,8 @@ class Execution(AttemptState, abc.ABC):
             exit = cause.exit
         else:
             exit = self.unloaded or failures.exit_of(how, self.definition.options.retry_on)
-        if self._steps:
-            exit, self._steps = self._steps.conclude(how, self.unloaded or exit), None
+        if self.step_runner:
+            exit, self.step_runner = self.step_runner.conclude(how, self.unloaded or exit), None
         return self.unloaded or exit
 
     @abc.abstractmethod

@@ -1,0 +1,63 @@
+"""Which failed and canceled steps the next attempt runs again, and which stand."""
+
+import json
+from collections.abc import Iterator
+
+from ...errors import TaskFailed
+from ...model.endings import Exit, ExitKind
+from ...model.steps import StepRow
+from .. import failures
+
+
+class StepFailed(TaskFailed):
+    """`final` if its exception is one that the task's retries do not apply to."""
+
+    def __init__(self, task_id: str, row: StepRow) -> None:
+        error = json.loads(row.value or "")
+        self.number, self.final = row.number, error.pop("final")
+        super().__init__(row.child or task_id, **error)
+        self.args = (f"Step {row.name!r} failed ({self.code}): {self.message}",)
+
+
+class Setbacks:
+    def __init__(self) -> None:
+        self._seen: list[tuple[int, bool]] = []  # each step's number, and whether it was canceled
+        self._passed = 0  # how many of those came before the code's latest call
+        self._made_up_for: set[int] = set()
+
+    def add(self, row: StepRow, *, canceled: bool) -> None:
+        self._seen.append((row.number, canceled))
+
+    def went_on(self) -> None:
+        self._passed = len(self._seen)
+
+    def made_up_for(self, handling: BaseException | None) -> None:
+        """A step in `except` or `finally` may undo earlier work, so that failure must stand."""
+        if handling:
+            self._made_up_for.update(error.number for error in _step_failures(handling, set()))
+
+    def apply(self, error: BaseException, exit: Exit) -> Exit:
+        """The exit of an attempt that this error ended."""
+        if exit.kind == ExitKind.WAITS:
+            return exit
+        standing = set() if exit.kind == ExitKind.ASKED_FOR_RETRY else self._made_up_for
+        failed = {one.number for one in _step_failures(error, set())} - standing
+        first = min((i for i, (n, _) in enumerate(self._seen) if n in failed), default=self._passed)
+        again = {n for n, canceled in self._seen[min(first, self._passed) :] if canceled}
+        if failed:  # and so do those that failed beside it, whose errors the code never got to see
+            again |= failed | {number for number, _ in self._seen[self._passed :]} - standing
+        exit = exit._replace(steps=sorted(again))
+        if isinstance(cause := failures.cause_of(error), StepFailed):
+            final = cause.final or cause.number in standing
+            return exit._replace(kind=ExitKind.GAVE_UP if final else ExitKind.RAISED)
+        return exit
+
+
+def _step_failures(error: BaseException | None, seen: set[int]) -> Iterator[StepFailed]:
+    """Those that are this error, are in it, or were being handled when it was raised."""
+    if error and id(error) not in seen:
+        seen.add(id(error))
+        if isinstance(error, StepFailed):
+            yield error
+        for inner in (*getattr(error, "exceptions", ()), error.__cause__, error.__context__):
+            yield from _step_failures(inner, seen)
