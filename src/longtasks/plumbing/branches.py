@@ -34,14 +34,8 @@ def _awaited_by(future: Any) -> Iterable[asyncio.Future[Any]] | None:
             owner = names.get("self")
             if isinstance(owner, _AMONG_THEMSELVES):
                 return []
-            # Those of a TaskGroup, as_completed (twice: it changed in 3.13), wait and wait_for.
-            for group in (
-                getattr(owner, "_tasks", None),
-                getattr(owner, "_todo", None),
-                names.get("todo"),
-                names.get("fs"),
-                [names.get("fut")],
-            ):
+            # Those of a TaskGroup, of wait and of wait_for.
+            for group in getattr(owner, "_tasks", None), names.get("fs"), [names.get("fut")]:
                 if found := [one for one in group or () if asyncio.isfuture(one)]:
                     return found
         coroutine = coroutine.cr_await
