@@ -93,6 +93,10 @@ class Journal:
         if self.order.is_new(row):  # and so is whatever the code says from here on
             self._state.replaying = False
 
+    def is_fresh(self, row: StepRow) -> bool:
+        """False for a step whose outcome is from an earlier run."""
+        return row.key in self._ending or row.again or not (row.is_done or row.was_canceled)
+
     def row(self, key: Key) -> StepRow | None:
         return self._rows.get(key) if self._rows else None
 

@@ -101,7 +101,7 @@ class StepRunner:
 
     async def _canceled_by_the_code(self, key: Key) -> None:
         if row := self._journal.row(key):
-            self._setbacks.add(row, canceled=True)
+            self._setbacks.add(row, canceled=True, fresh=self._journal.is_fresh(row))
             self._abandoned += [row.child] if row.child else []
             await self._journal.give_up(row)
 
@@ -119,13 +119,14 @@ class StepRunner:
         self._state.check()  # only now, so that a shutdown keeps the work that was just done
 
     async def _result(self, row: StepRow, codec: Codec) -> Any:
+        fresh = self._journal.is_fresh(row)
         await self._turn(row)
         if row.status == StepStatus.TIMED_OUT:
             raise failures.WaitTimedOut(
                 f"Nothing came for {row.name!r} by {utc(row.until or 0):%F %T} UTC."
             )
         if row.status == StepStatus.FAILED:
-            self._setbacks.add(row, canceled=False)
+            self._setbacks.add(row, canceled=False, fresh=fresh)
             # With no cause, since a replay would have none, and code might tell the two apart.
             raise StepFailed(self._state.claim.id, row)
         return values.decode(row, codec, self._state.chunks)

@@ -1,7 +1,9 @@
 """Which failed and canceled steps the next attempt runs again, and which stand."""
 
+import itertools
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...errors import TaskFailed
 from ...model.endings import Exit, ExitKind
@@ -19,14 +21,20 @@ class StepFailed(TaskFailed):
         self.args = (f"Step {row.name!r} failed ({self.code}): {self.message}",)
 
 
+class _Setback(NamedTuple):
+    number: int
+    canceled: bool  # or else it failed
+    fresh: bool  # it happened in this run
+
+
 class Setbacks:
     def __init__(self) -> None:
-        self._seen: list[tuple[int, bool]] = []  # each step's number, and whether it was canceled
+        self._seen: list[_Setback] = []
         self._passed = 0  # how many of those came before the code's latest call
         self._made_up_for: set[int] = set()
 
-    def add(self, row: StepRow, *, canceled: bool) -> None:
-        self._seen.append((row.number, canceled))
+    def add(self, row: StepRow, *, canceled: bool, fresh: bool) -> None:
+        self._seen.append(_Setback(row.number, canceled, fresh))
 
     def went_on(self) -> None:
         self._passed = len(self._seen)
@@ -42,10 +50,12 @@ class Setbacks:
             return exit
         standing = set() if exit.kind == ExitKind.ASKED_FOR_RETRY else self._made_up_for
         failed = {one.number for one in _step_failures(error, set())} - standing
-        first = min((i for i, (n, _) in enumerate(self._seen) if n in failed), default=self._passed)
-        again = {n for n, canceled in self._seen[min(first, self._passed) :] if canceled}
-        if failed:  # and so do those that failed beside it, whose errors the code never got to see
-            again |= failed | {number for number, _ in self._seen[self._passed :]} - standing
+        since = itertools.dropwhile(lambda one: one.number not in failed, self._seen)
+        again = failed | {one.number for one in since if one.canceled}
+        # A failure beside those runs again too, since the code never got to see it. But what an
+        # earlier run went on from must stand, even if this one ended in the midst of replaying it.
+        last = [one for one in self._seen[self._passed :] if one.fresh]
+        again |= {one.number for one in last if one.canceled or failed} - standing
         exit = exit._replace(steps=sorted(again))
         if isinstance(cause := failures.cause_of(error), StepFailed):
             final = cause.final or cause.number in standing

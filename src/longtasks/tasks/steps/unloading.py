@@ -41,7 +41,7 @@ class Unloader:
         self._working: dict[int, asyncio.Task[object] | None] = {}
         self._changes = 0
         self._paused: dict[int, _Paused] = {}
-        self._quiet_since = self._busy_until = 0.0
+        self._busy_since = self._busy_until = 0.0
         self.side_by_side = False
         self.closed = False  # the code has ended, so there is nothing left to unload
 
@@ -65,7 +65,7 @@ class Unloader:
         try:
             yield
         finally:
-            self._quiet_since = 0
+            self._busy_since = 0
             if self._count(-1) == 0 and self._paused:  # one of them must notice the quiet
                 with self._lock:
                     first = next(iter(self._paused.values()), None)
@@ -105,7 +105,8 @@ class Unloader:
                 try:
                     self._state.check()
                     quiet = _QUIET_SIDE_BY_SIDE if self.side_by_side else _QUIET
-                    poked = await reply.within(self._patience(row) if active else quiet, False)
+                    busy = active or self._busy_since
+                    poked = await reply.within(self._patience(row) if busy else quiet, False)
                 finally:
                     self._state.waits.discard(reply)
                 if self.closed and not task:
@@ -132,9 +133,10 @@ class Unloader:
             return True
         if not (busy := branches.find_busy(state.root, [p.task for p in self._paused.values()])):
             return False
-        self._quiet_since = self._quiet_since or now
-        in_result = len(state.waits) >= len(self._paused)  # which is promised to wait in memory
-        if in_result or now - self._quiet_since < _BETWEEN_STEPS:
+        self._busy_since = self._busy_since or now
+        # `handle.result()` is promised to wait in memory, for however long.
+        in_result = state.waits - {one.reply for one in self._paused.values()}
+        if in_result or now - self._busy_since < _BETWEEN_STEPS:
             self._busy_until = now + _QUIET_SIDE_BY_SIDE
             return True
         log.warning(
