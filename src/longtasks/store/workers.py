@@ -28,6 +28,9 @@ class WorkerRow(NamedTuple):
 _JOIN = insert(Workers).values(params(Workers)).on_conflict_do_nothing()
 _RENEW = update(Workers).where(*equal(Workers, "id")).values(expires_at=param("until"))
 _BEAT = _RENEW.values(seen_at=param("now"), stopping=param("stopping")).returning(col(Workers.id))
+_SHORTEN = """
+UPDATE longtasks_workers SET expires_at = seen_at + :lease WHERE id = :id AND expires_at > :until
+"""
 _EVERYONE = select(*columns(Workers, WorkerRow)).order_by(col(Workers.id))
 _LOADS = f"SELECT worker, count(*) FROM longtasks_tasks WHERE {CLAIMED} GROUP BY worker"
 _STILL_SILENT = is_in(Workers.id, "silent") & (col(Workers.expires_at) < param("now"))
@@ -52,6 +55,11 @@ async def beat(turn: Turn, worker: str, lease: float, stopping: bool) -> bool:
 async def renew(turn: Turn, worker: str, lease: float) -> None:
     """For a worker that is alive, but cannot run its own heartbeat."""
     await turn.rows(_RENEW, id=worker, until=turn.now + lease)
+
+
+async def shorten(turn: Turn, worker: str, lease: float) -> None:
+    """Takes back the extra time that a worker took while its keeper loaded, if it has any left."""
+    await turn.rows(_SHORTEN, id=worker, lease=lease, until=turn.now + lease)
 
 
 async def everyone(turn: Turn) -> list[WorkerRow]:

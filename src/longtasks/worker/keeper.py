@@ -7,6 +7,7 @@ place. It imports the store only when that is needed, so that it stays small.
 
 import contextlib
 import json
+import logging
 import os
 import queue
 import sys
@@ -15,10 +16,11 @@ import time
 from collections.abc import Callable
 
 LONGEST_STALL = 300  # seconds, after which a worker that has not moved is taken for stuck
-_TIME_TO_LOAD = 10  # seconds; a shorter lease would run out while this imports the store
+TIME_TO_LOAD = 10  # seconds; a shorter lease could run out while this imports the store
 
 
-def _renewer(database_url: str, lease: float) -> Callable[[str], None]:
+def _stand_in(database_url: str, lease: float, parent: int) -> Callable[[str, bool], None]:
+    """Returns what to do for a worker that is silent, given whether it is known to be dead."""
     import psutil
 
     from ..errors import LongTasksError
@@ -29,35 +31,53 @@ def _renewer(database_url: str, lease: float) -> Callable[[str], None]:
 
     store = Store(Settings(database_url=database_url, lease=lease, auto_migrate=False))
 
-    async def renew(worker: str) -> None:
-        await store.open()
-        await store.write(workers.renew, worker, lease)
-
-    def renew_unless_frozen(worker: str) -> None:
+    def is_running() -> bool:
         frozen = psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_ZOMBIE
-        with contextlib.suppress(LongTasksError, psutil.Error):
-            if psutil.Process(os.getppid()).status() not in frozen:
-                run_blocking(renew(worker))
+        with contextlib.suppress(psutil.Error):
+            return psutil.Process(parent).status() not in frozen
+        return False
 
-    return renew_unless_frozen
+    async def act(worker: str, dead: bool) -> None:
+        running = not dead and is_running()
+        if running or lease < TIME_TO_LOAD:
+            with contextlib.suppress(LongTasksError):
+                await store.open()
+                await store.write(workers.renew if running else workers.shorten, worker, lease)
+
+    return lambda worker, dead: run_blocking(act(worker, dead))
 
 
 def main() -> None:
-    beats: queue.SimpleQueue[str] = queue.SimpleQueue()
-    database_url, lease, worker = json.loads(sys.stdin.readline())
+    # The worker reports outages. A lock that we wait for is most often its own, and no fault.
+    logging.disable()
+    beats: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+    database_url, lease, worker, parent = json.loads(sys.stdin.readline())
+    short = lease < TIME_TO_LOAD
 
     def listen() -> None:
         for line in sys.stdin:
             beats.put(line.strip())
-        os._exit(0)  # the pipe closes however the worker ends
+        # The pipe closes however the worker ends. On SQLite, a file lock proves its death.
+        if short and not database_url.startswith("sqlite"):
+            beats.put(None)
+            time.sleep(TIME_TO_LOAD)
+        os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
     heard = time.monotonic()
-    renew = _renewer(database_url, lease) if lease < _TIME_TO_LOAD else None
+    stand_in = _stand_in(database_url, lease, parent) if short else None
+    with contextlib.suppress(OSError):
+        os.write(sys.stdout.fileno(), b"\n")  # ready
     while True:
         try:
-            worker, heard = beats.get(timeout=0.3 * lease), time.monotonic()
+            beat = beats.get(timeout=0.3 * lease)
         except queue.Empty:
             if time.monotonic() - heard < LONGEST_STALL:
-                renew = renew or _renewer(database_url, lease)
-                renew(worker)
+                stand_in = stand_in or _stand_in(database_url, lease, parent)
+                stand_in(worker, False)
+            continue
+        if beat is None:
+            assert stand_in
+            stand_in(worker, True)
+            os._exit(0)
+        worker, heard = beat, time.monotonic()

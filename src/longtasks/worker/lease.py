@@ -3,11 +3,21 @@
 import contextlib
 import json
 import logging
+import os
 import subprocess
+import threading
+from typing import IO
 
 from ..plumbing.system import keep_from_forks, python_running
+from .keeper import TIME_TO_LOAD
 
 log = logging.getLogger("longtasks.worker")
+
+
+def _hear_ready(pipe: IO[bytes], loaded: threading.Event) -> None:
+    with contextlib.suppress(ValueError, OSError):  # closed meanwhile
+        if pipe.read(1):
+            loaded.set()
 
 
 class Keeper:
@@ -15,6 +25,19 @@ class Keeper:
         self._database_url, self._lease = database_url, lease
         self._process: subprocess.Popen[bytes] | None = None
         self._tried = False
+        self._loaded = threading.Event()
+
+    @property
+    def extra_time(self) -> float:
+        """What a short lease needs on top, while tasks run and no keeper is ready to renew it."""
+        failed = self._tried and not self._process
+        needless = failed or self._lease >= TIME_TO_LOAD or self._loaded.is_set()
+        return 0 if needless else TIME_TO_LOAD
+
+    @property
+    def lease(self) -> float:
+        """The lease that the worker's heartbeat takes."""
+        return self._lease + (self.extra_time if self._tried else 0)
 
     def start(self, worker: str) -> None:
         """Called before each attempt, so a worker that has run no task has no keeper."""
@@ -25,7 +48,7 @@ class Keeper:
         try:
             # In a session of its own, where Ctrl-C does not end it before the worker.
             self._process = subprocess.Popen(
-                command, 0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+                command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
             )
         except OSError as error:
             log.warning(
@@ -34,7 +57,10 @@ class Keeper:
             return
         assert self._process.stdin
         keep_from_forks(self._process.stdin)
-        self._tell(json.dumps([self._database_url, self._lease, worker]))
+        self._tell(json.dumps([self._database_url, self._lease, worker, os.getpid()]))
+        if self.extra_time:
+            arguments = self._process.stdout, self._loaded
+            threading.Thread(target=_hear_ready, args=arguments, daemon=True).start()
 
     def beat(self, worker: str) -> None:
         """The worker has tried to renew its own lease. A keeper that has died is replaced."""
@@ -52,4 +78,4 @@ class Keeper:
         if process := self._process:
             with process:
                 process.kill()
-        self._process, self._tried = None, False
+        self._process, self._tried, self._loaded = None, False, threading.Event()

@@ -16,6 +16,7 @@ from ..model.states import Stop
 from ..plumbing.jsontext import dump
 from ..plumbing.poller import Poller
 from ..store import limits, prune, stats, workers
+from ..store.engine.turn import Turn
 from ..store.store import POLL
 from .worker import Worker
 
@@ -49,9 +50,7 @@ class Upkeep:
 
     async def _beat(self) -> None:
         worker, store = self._worker, self._store
-        if self._joined and not await store.write(
-            workers.beat, worker.id, self._lease, self.stopping
-        ):
+        if self._joined and not await store.write(self._renew):
             log.warning("Worker %s was silent past its lease, and has lost its tasks.", worker.id)
             worker.stop_all(Stop.LOST)
             store.database.forget(worker.id)
@@ -63,6 +62,10 @@ class Upkeep:
             self._steady_since = now
         self._last_beat = now
         worker.recheck_claims()
+
+    async def _renew(self, turn: Turn) -> bool:
+        # The lease is read in the turn, or a beat that had waited would undo a claim's extra time.
+        return await workers.beat(turn, self._worker.id, self._worker.keeper.lease, self.stopping)
 
     async def _join(self) -> None:
         worker, settings, now = self._worker, self._worker.settings, self._store.now()
@@ -90,7 +93,7 @@ class Upkeep:
         """From here on, this worker's death does not count as a crash."""
         self.stopping = True
         with contextlib.suppress(Unavailable):
-            await self._store.write(workers.beat, self._worker.id, self._lease, True)
+            await self._store.write(self._renew)
 
     async def leave(self) -> None:
         with contextlib.suppress(Unavailable, TimeoutError):  # then others find us gone

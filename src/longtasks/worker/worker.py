@@ -11,7 +11,8 @@ from collections.abc import Callable, Mapping
 from ..model.names import WEBHOOK
 from ..model.records import Claim, TaskRow
 from ..model.states import Stop
-from ..store import claims, reads
+from ..plumbing import gil
+from ..store import claims, reads, workers
 from ..store.claims import Workload
 from ..store.conditions import WantedType
 from ..store.engine.turn import Topic, Turn
@@ -131,6 +132,8 @@ class Worker:
         free = min(free, self.free()) - len(claimed)
         if free > 0 and self._may_be_ready:
             claimed += await self._take(turn, free)
+        if claimed and not self.store.stepped and (extra := self.keeper.extra_time):
+            await workers.renew(turn, self.id, self.settings.lease + extra)
         hooked = self.service.hooks["finished"] and turn.finished
         finished = await reads.just_written(turn, turn.finished) if hooked else []
         return lambda: self._committed(claimed, finished, turn.canceled)
@@ -221,3 +224,4 @@ class Worker:
         for executor in self.executors.values():
             executor.close()
         self.keeper.close()
+        gil.wish(self._sharing, gil.DEFAULT)  # the host may have put one of our intervals back
