@@ -81,7 +81,12 @@ class _WriteLock:
             self._waiting = Reply()
             threading.Thread(target=self._wait, args=[self._waiting], daemon=True).start()
         if self._waiting:
-            if not (await asyncio.wait([self._waiting.future], timeout=1))[0]:
+            # A second, in many short waits. Beside computing threads, the waiting thread can need
+            # longer than that just for its turns at the GIL, and these waits stretch as it does.
+            for _ in range(40):
+                if (await asyncio.wait([self._waiting.future], timeout=0.025))[0]:
+                    break
+            else:
                 raise Locked(ours=True)
             self._waiting = None
         self.held = True
