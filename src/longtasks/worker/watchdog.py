@@ -1,7 +1,9 @@
 """Naming, once, a coroutine that keeps the application's loop to itself."""
 
 import asyncio
+import inspect
 import logging
+import math
 import sys
 import sysconfig
 import time
@@ -13,6 +15,7 @@ from .host import Host
 log = logging.getLogger("longtasks.worker")
 
 BLOCKED_AFTER = 0.5  # seconds
+_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _LIBRARIES = (
     *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib")),
     str(Path(__file__).parents[1]),
@@ -35,6 +38,7 @@ class Watchdog:
         if self._answered or holder is not self._holder:
             self._holder, self._since = holder, time.monotonic()
         elif holder and time.monotonic() - self._since >= BLOCKED_AFTER:
+            self._since = math.inf  # one look at each blockage, wherever it moves on to
             self._name(holder)
         if self._answered:
             self._answered = False
@@ -42,11 +46,13 @@ class Watchdog:
 
     def _name(self, holder: asyncio.Task[object]) -> None:
         stack = list(traceback.walk_stack(sys._current_frames()[self._host.thread]))
-        own = (entry for entry in stack if not entry[0].f_code.co_filename.startswith(_LIBRARIES))
-        frame, line = next(own, stack[0])
+        # The user's frames first, and of each kind the innermost.
+        stack.sort(key=lambda entry: entry[0].f_code.co_filename.startswith(_LIBRARIES))
+        frame, line = stack[0]
         culprit = holder.get_name()
         if not culprit.startswith("Task "):  # as an attempt names its own
-            culprit = f"The coroutine {frame.f_code.co_qualname}"
+            coroutines = (one for one, _ in stack if one.f_code.co_flags & _ASYNC)
+            culprit = f"The coroutine {next(coroutines, frame).f_code.co_qualname}"
         if culprit not in self._named and not self._answered:
             self._named.add(culprit)
             log.warning(
