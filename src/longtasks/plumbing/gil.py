@@ -15,6 +15,9 @@ MODERATE = 499
 SHORT = 149  # 32 computing threads lose a sixth of their speed
 SHORTEST = 19  # gets past a thread that makes a system call every 0.1 ms; 32 threads lose a third
 
+# A host that saves one of ours and restores it can lose a microsecond to rounding.
+_OURS = {DEFAULT, *(ours - lost for ours in (MODERATE, SHORT, SHORTEST) for lost in (0, 1))}
+
 _wishes: dict[object, int] = {}
 
 
@@ -24,7 +27,7 @@ def wish(who: object, interval: int) -> None:
         _wishes.pop(who, None)
     else:
         _wishes[who] = interval
-    if round(sys.getswitchinterval() * 1e6) in (DEFAULT, MODERATE, SHORT, SHORTEST):
+    if round(sys.getswitchinterval() * 1e6) in _OURS:
         # Python cuts the value to whole microseconds.
         sys.setswitchinterval((min(_wishes.copy().values(), default=DEFAULT) + 0.1) / 1e6)
 
