@@ -1,16 +1,24 @@
 """Beside tasks that compute, a worker keeps its lease and answers. Speed is the benchmark's job."""
 
 import asyncio
+import contextlib
+import ctypes
 import os
 import signal
 import sys
 import threading
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
+from longtasks.plumbing import gil
+from longtasks.store import workers
+from longtasks.store.engine import sqlite
 from longtasks.worker import watchdog
+from longtasks.worker.host import Host
+from longtasks.worker.lease import Keeper
 
 from ..apps.work import notes, release
 from ..conftest import sqlite_only
@@ -88,6 +96,109 @@ def test_a_call_that_holds_the_gil_keeps_its_lease_unless_the_worker_is_frozen(l
         os.write(pipe, b"\n")
         assert ended(witness, url) == ("succeeded", 1)
     os.close(pipe)
+
+
+@pytest.mark.parametrize("fate", ["lives", "freezes", "dies"])
+def test_a_first_task_has_extra_time_until_the_keeper_is_ready(launch, engine, fate):
+    def lease():
+        with engine.connect() as connection:
+            sql = f"SELECT expires_at - seen_at FROM longtasks_workers WHERE pid = {server.pid}"
+            return connection.exec_driver_sql(sql).scalar_one()
+
+    if fate == "dies" and engine.name == "sqlite":
+        pytest.skip("a file lock proves the death")
+    os.mkfifo("held.pipe")
+    pipe = os.open("held.pipe", os.O_RDWR)
+    server = launch.serve(APP, lease=LEASE)
+    assert lease() == pytest.approx(LEASE)
+    with contextlib.suppress(httpx.TimeoutException):  # the task may take the GIL before the answer
+        server.http.post("/tasks/one_call", json={"label": "held"}, timeout=0.2)
+    until(lambda: notes("held"))
+    assert lease() > LEASE + 9
+    if fate == "lives":
+        os.write(pipe, b"\n")
+    else:
+        os.kill(server.pid, signal.SIGSTOP if fate == "freezes" else signal.SIGKILL)
+    until(lambda: lease() == pytest.approx(LEASE))
+    server.kill()
+    os.close(pipe)
+
+
+async def test_a_wait_for_the_gil_is_not_taken_for_a_locked_database(tmp_path, monkeypatch):
+    keepers, writers = sqlite._WriteLock(tmp_path), sqlite._WriteLock(tmp_path)
+    starved, wait = threading.Event(), writers._wait
+    monkeypatch.setattr(writers, "_wait", lambda reply: (starved.wait(), wait(reply)))
+    await keepers.acquire()
+    acquiring = asyncio.ensure_future(writers.acquire())
+    await asyncio.sleep(0)
+    keepers.release()
+    ctypes.PyDLL(None).usleep(1_050_000)
+    for _ in range(5):  # the loop gets its turns before the waiting thread does
+        await asyncio.sleep(0)
+    starved.set()
+    await acquiring
+    assert writers.held
+    keepers.close()
+    writers.close()
+
+
+@sqlite_only
+async def test_the_keeper_waits_for_its_workers_lock_in_silence(tasks, capfd):
+    store = await tasks._service.open()
+    await store.write(workers.join, workers.WorkerRow("w", "", 0, 1, "[]", 0, 0, 0, False))
+    lock, keeper = sqlite._WriteLock(store.database.locks), Keeper(store.database.url, 1)
+
+    async def renewed():
+        return await store.read(workers.live)
+
+    with contextlib.closing(lock), contextlib.closing(keeper):
+        await lock.acquire()
+        keeper.start("w")
+        await eventually(lambda: not keeper.extra_time)
+        await asyncio.sleep(1.8)  # a turn that outlasts the keeper's patience
+        lock.release()
+        await eventually(renewed)
+    assert capfd.readouterr().err == ""
+
+
+@sqlite_only
+@pytest.mark.parametrize("ours", [gil.MODERATE, gil.SHORT, gil.SHORTEST])
+async def test_an_interval_of_ours_that_the_host_restores_ends_at_shutdown(tasks, ours):
+    default = sys.getswitchinterval()
+    gil.wish("a task", ours)
+    saved = sys.getswitchinterval()
+    gil.wish("a task", gil.DEFAULT)
+    try:
+        async with tasks:
+            for _ in range(3):
+                sys.setswitchinterval(saved)
+                saved = sys.getswitchinterval()
+        assert sys.getswitchinterval() == default
+    finally:
+        sys.setswitchinterval(default)
+
+
+async def test_a_hosts_coroutine_is_named_and_not_the_functions_that_it_calls(caplog, monkeypatch):
+    monkeypatch.setattr(watchdog, "BLOCKED_AFTER", 0)
+    dog = watchdog.Watchdog(Host(None, None))
+
+    def parse():
+        looking = threading.Thread(target=lambda: [dog.check() for _ in range(2)])
+        looking.start()
+        looking.join()
+
+    async def render():
+        parse()
+
+    async def route():
+        parse()
+        await render()
+
+    for _ in range(2):
+        await asyncio.create_task(route())
+    (line,) = caplog.messages
+    assert ".route has blocked" in line
+    assert " in parse." in line
 
 
 @sqlite_only
