@@ -153,7 +153,8 @@ def test_the_released_manual_and_examples_still_run(release, tmp_path):
     for part in "README.md", "docs", "examples", "tests", "pyproject.toml":
         source = (ROOT if part == "tests" else release) / part
         (shutil.copytree if source.is_dir() else shutil.copy)(source, tmp_path / part)
-    tests = ["tests/examples", "tests/test_docs.py::test_a_pages_python_runs"]
+    tests = [f"tests/examples/test_{example.name}.py" for example in release.glob("examples/*")]
+    tests.append("tests/test_docs.py::test_a_pages_python_runs")
     command = [sys.executable, "-m", "pytest", "-q", "-k", "not postgres", *tests]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-5000:]
