@@ -41,6 +41,8 @@ def is_async(function: Any) -> bool:
 
     A `def` around an `async def` does not count: it may block, or call `asyncio.run`.
     """
+    if inspect.isfunction(function) and function.__code__.co_flags & inspect.CO_COROUTINE:
+        return True  # the usual case, and asked for every step
     target = behind_partials(function)
     return any(map(inspect.iscoroutinefunction, (target, type(target).__call__)))
 

@@ -115,9 +115,11 @@ class Codec:
             return False
 
     def _same(self, one: Any, other: Any) -> bool:
-        with contextlib.suppress(Exception):  # an array, say, has no plain equality
+        try:
             if not self._equality_misleads and one == other:
                 return True
+        except Exception:  # an array, say, has no plain equality
+            pass
         # Files and untyped values never come back equal, though they hold the same.
         return bool(self.state(one) == self.state(other))
 

@@ -30,6 +30,8 @@ class Service(Runner):
 
     importing_script = False  # in a child process, to find a task that the main script defines
 
+    _chunks: StoredChunks | None = None
+
     def __init__(self) -> None:
         self.keywords: dict[str, Any] = {}
         self.types: dict[str, Definition] = {WEBHOOK: webhooks.definition(lambda: self.settings)}
@@ -138,7 +140,10 @@ class Service(Runner):
 
     @property
     def chunks(self) -> StoredChunks:
-        return StoredChunks(self, self.settings.max_file_size)
+        """Kept, since every start and every attempt asks for it."""
+        if not self._chunks or self._chunks.max_file_size != self.settings.max_file_size:
+            self._chunks = StoredChunks(self, self.settings.max_file_size)
+        return self._chunks
 
 
 services: weakref.WeakSet[Service] = weakref.WeakSet()

@@ -39,8 +39,8 @@ async def start(
     settings, signature = service.settings, definition.signature
     drafter = Drafter(definition, options, settings, caller, base, service.base)
     checked = [(given, signature.validate(given)) for given in arguments]
-    runner = await service.runner_for(options.session)
-    chunks, uploaded = StoredChunks(runner, settings.max_file_size), []
+    runner, uploaded = await service.runner_for(options.session), []
+    chunks = service.chunks if runner is service else StoredChunks(runner, settings.max_file_size)
     try:
         drafts = []
         for given, values in checked:
@@ -54,11 +54,13 @@ async def start(
             drafts.append(drafter.draft(task_id, now, given, values, digests))
         if definition.options.unique:
             await _renew_twins(service, chunks, definition)
-        started = await _earlier_children(chunks, definition, drafter.parent, drafts, service)
+        started, parent = {}, drafter.parent
+        if parent and parent.claim.has_run:
+            started = await _earlier_children(chunks, definition, parent, drafts, service)
         new = [draft for draft in drafts if draft.id not in started] if started else drafts
         for first in range(0, len(new), _PER_COMMIT):
             await _store(chunks, definition, new[first : first + _PER_COMMIT], started)
-        if isinstance(runner, SessionRunner):
+        if options.session is not None and isinstance(runner, SessionRunner):
             runner.warn_if_left_open(
                 definition.name, [d.id for d in new if started[d.id].id == d.id]
             )
@@ -98,13 +100,11 @@ async def _renew_twins(service: Service, chunks: StoredChunks, definition: Defin
 async def _earlier_children(
     chunks: StoredChunks,
     definition: Definition,
-    parent: AttemptState | None,
+    parent: AttemptState,
     drafts: list[NewTask],
     service: Service,
 ) -> dict[str, Started]:
     """For each draft that repeats a child of the parent's earlier attempts: that child."""
-    if not parent or not parent.claim.has_run:
-        return {}
     known, name = parent.earlier_children, definition.name
     if name not in known:
         children = await chunks.runner.read_merged(links.children, (parent.claim.id, name))

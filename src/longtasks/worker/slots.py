@@ -42,7 +42,8 @@ class Slots:
             slot.taken = False
             self.free += 1
             self.free_processes += slot.in_child
-            self.serve()
+            if self._resuming:
+                self.serve()
 
     def end(self, slot: Slot) -> None:
         self.waiting.pop(slot, None)

@@ -73,10 +73,10 @@ async def perform(turn: Turn, calls: list[Call]) -> Results:
 
 
 def answer(results: Results) -> None:
-    settle((call.reply, value) for call, value in results if isinstance(call.reply, Reply))
+    settle([(call.reply, value) for call, value in results if isinstance(call.reply, Reply)])
     for call, value in results:
-        if not isinstance(call.reply, Reply):
-            call.reply(value)
+        if not isinstance(reply := call.reply, Reply):
+            reply(value)
 
 
 class _CallQueue:
@@ -86,7 +86,7 @@ class _CallQueue:
         self._thread, self.channel, self._now = thread, channel, now
         self._waiting: deque[Call] = deque()
         self._awake = asyncio.Event()
-        self._closed = self.in_demand = False
+        self._closed = self.in_demand = self._rung = False
         self.served = 0
         self.on_demand: Callable[[], None] | None = None  # hears of each change of `in_demand`
 
@@ -97,9 +97,12 @@ class _CallQueue:
         else:
             if not self.in_demand:
                 self._set_demand(True)
-            self._thread.post(self._wake_for_calls)
+            if not self._rung:  # once for each burst of calls
+                self._rung = True
+                self._thread.post(self._wake_for_calls)
 
     def _wake_for_calls(self) -> None:
+        self._rung = False
         if self._waiting:  # a round that was under way may have taken them
             self._awake.set()
 
@@ -180,7 +183,7 @@ class Writer(_CallQueue):
     def wake(self) -> None:
         """Asks for a whole turn, with the claimer's part."""
         self._turn_wanted = True
-        super().wake()
+        self._awake.set()
 
     async def _serve(self) -> None:
         waiting = [call.operation for call in self._waiting.copy()]  # other threads add to it

@@ -13,8 +13,10 @@ from ..attempt_state import AttemptState
 T = TypeVar("T")
 
 
-async def call(state: AttemptState, threads: Threads, function: Callable[[], object]) -> object:
-    """A `def` never blocks a loop, and an `async def` always has one."""
+async def call(
+    state: AttemptState, threads: Threads | None, function: Callable[[], object]
+) -> object:
+    """A `def` never blocks a loop, and an `async def` always has one. It needs no `threads`."""
     if blocking.get():
         token = blocking.set(False)  # the function may run a loop of its own
         try:
@@ -22,7 +24,7 @@ async def call(state: AttemptState, threads: Threads, function: Callable[[], obj
             return state.await_from_thread(value) if callables.needs_a_loop(value) else value
         finally:
             blocking.reset(token)
-    if callables.is_async(function):
+    if not threads or callables.is_async(function):
         return await callables.finished(function())
     reply: Reply[list[object]] = Reply()
     variables = contextvars.copy_context()

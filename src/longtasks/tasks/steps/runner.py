@@ -78,7 +78,9 @@ class StepRunner:
             with self._unloader.call():
                 self._journal.order.expect(key)
                 try:
-                    await self._go_on()
+                    if self._unloader.side_by_side or self._abandoned:
+                        await self._cancel_abandoned()
+                    self._setbacks.went_on()
                     return await body(key)
                 except asyncio.CancelledError:
                     if not (state.reason or state.over or self._released):
@@ -90,11 +92,10 @@ class StepRunner:
         self._unawaited[key] = coroutine = run()
         return coroutine
 
-    async def _go_on(self) -> None:
+    async def _cancel_abandoned(self) -> None:
         """Only now is a child canceled with its step. Had the attempt failed, a retry wants it."""
         if self._unloader.side_by_side and on_a_loop():
             await asyncio.sleep(0)  # a cancel that was asked for just before this call lands first
-        self._setbacks.went_on()
         if children := self._abandoned:
             self._abandoned = []
             await self._service.write(control.abandon, self._state.claim.id, children)
@@ -156,19 +157,19 @@ class StepRunner:
             row = await self._child_ended(row)
         elif not row.is_done:
             with self._unloader.working(row):
-                work = self._run_and_save(row._replace(kind=StepKind.FUNCTION), codec, bound)
                 in_a_thread = not (blocking.get() or callables.is_async(function))
+                work = self._run_and_save(row, codec, bound, in_a_thread=in_a_thread)
                 row = await (functions.to_its_end(work) if in_a_thread else work)
         return await self._result(row, codec)
 
     async def _run_and_save(
-        self, row: StepRow, codec: Codec, bound: Callable[[], object]
+        self, row: StepRow, codec: Codec, bound: Callable[[], object], *, in_a_thread: bool
     ) -> StepRow:
         journal = self._journal
-        row = row._replace(started_at=journal.now(), child=None)
+        row = row._replace(kind=StepKind.FUNCTION, started_at=journal.now(), child=None)
         token = current_step.set(RunningStep(row.name, row.occurrence))
         try:
-            value = await functions.call(self._state, self._threads, bound)
+            value = await functions.call(self._state, self._threads if in_a_thread else None, bound)
             try:
                 journal.check_room(row.name, text := encode_result(codec, value))
             except InvalidInput as error:

@@ -35,7 +35,7 @@ def call(execution: Execution, injected: Injected) -> object:
 
 
 async def awaited(execution: Execution, value: object) -> Exit:
-    execution.root = asyncio.current_task()
+    execution.root = execution.task or asyncio.current_task()
     try:
         try:
             value = await callables.finished(value)
