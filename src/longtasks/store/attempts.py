@@ -1,5 +1,6 @@
 """What an attempt writes while it runs, and its end. Each write must name the task's claim."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sqlmodel import col, select
@@ -101,7 +102,8 @@ async def _end(turn: Turn, ends: list[End]) -> set[str]:
         await report(turn, reports)
     if still_running := [(e.task_id, e.claim) for e in ends if e.abandoned]:
         await abandoned.add(turn, still_running)
-    troubled = [e for e in ends if e.ending.outcome != Outcome.SUCCEEDED]
+    succeeded = Outcome.SUCCEEDED
+    troubled = [e for e in ends if e.ending.outcome != succeeded]
     if interrupted := [e for e in troubled if e.ending.outcome == Outcome.INTERRUPTED]:
         counts = [(e.task_id, e.claim, int(e.ending.crashed)) for e in interrupted]
         await turn.rows(_COUNT_INTERRUPTIONS, batch=counts)
@@ -109,13 +111,13 @@ async def _end(turn: Turn, ends: list[End]) -> set[str]:
     unloaded = await transitions.wait(turn, [_unload(e) for e in again if e.ending.waits])
     requeued = await transitions.requeue(turn, [_requeue(e) for e in again if not e.ending.waits])
     ends = [e for e in ends if e.task_id not in unloaded] if unloaded else ends
-    finished = await finishing.finish(turn, [_finish(e) for e in ends if e.task_id not in requeued])
+    finished = await finishing.finish(turn, _finishes(e for e in ends if e.task_id not in requeued))
     accepted = requeued | {task.id for task in finished}
     for e in troubled:
         await steps.run_again(turn, e.task_id, e.ending.steps if e.task_id in accepted else ())
     for parent in (task.id for task in finished if task.children):
-        succeeded = all(e.task_id != parent for e in troubled)
-        children = await steps.abandoned_children(turn, parent, succeeded=succeeded)
+        went_well = all(e.task_id != parent for e in troubled)
+        children = await steps.abandoned_children(turn, parent, succeeded=went_well)
         await control.abandon(turn, parent, children)
     # A plain success needs no record: its task's row tells all, unless the task is a parent.
     recorded = {e.task_id for e in troubled} | {task.id for task in finished if task.children}
@@ -143,9 +145,12 @@ def _requeue(end: End) -> Requeue:
     return Requeue(end.task_id, end.claim, at, outcome in FAILURES, outcome == Outcome.REFUSED)
 
 
-def _finish(end: End) -> Finish:
-    status, error = endings.final_status(end.ending)
-    return Finish(end.task_id, end.claim, Status.RUNNING, status, end.ending.result, error)
+def _finishes(ends: Iterable[End]) -> list[Finish]:
+    finishes, running = [], Status.RUNNING.value
+    for task_id, claim, ending, *_ in ends:
+        status, error = endings.final_status(ending)
+        finishes.append(Finish(task_id, claim, running, status, ending.result, error))
+    return finishes
 
 
 _OF_WORKERS = f"""SELECT {claim_columns(args=False)} FROM longtasks_tasks

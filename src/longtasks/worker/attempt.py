@@ -10,7 +10,7 @@ import json
 import logging
 import random
 from collections.abc import Callable, Mapping
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from opentelemetry import trace
 
@@ -33,7 +33,6 @@ from .slots import Slot, Slots
 
 log = logging.getLogger("longtasks.worker")
 
-T = TypeVar("T")
 ABANDON_AFTER = 5.0  # seconds that code may take to stop
 
 
@@ -177,8 +176,10 @@ class Attempt(Execution):
         if self._abandoned:
             self._abandoned.add_done_callback(self._free_its_places)
         self._end(exit)
-        # The slot is freed only once the ending waits to be written.
-        self._after_reports(self._worker.code_ended, self)
+        if self._reporter:  # the slot is freed only once the ending waits to be written
+            self._reporter.close(lambda: self._worker.code_ended(self))
+        else:
+            self._worker.code_ended(self)
 
     def _free_its_places(self, _: object) -> None:
         claim = self.claim.id, self.claim.number
@@ -189,13 +190,10 @@ class Attempt(Execution):
             self._ended = True
             if self._timer:
                 self._timer.cancel()
-            self._after_reports(self._store, exit)
-
-    def _after_reports(self, function: Callable[[T], None], argument: T) -> None:
-        if self._reporter:
-            self._reporter.close(lambda: function(argument))
-        else:
-            function(argument)
+            if self._reporter:
+                self._reporter.close(lambda: self._store(exit))
+            else:
+                self._store(exit)
 
     # Its ending is stored
 

@@ -87,7 +87,7 @@ class Worker:
 
     def wake(self) -> None:
         self._may_be_ready = True
-        if self.free():
+        if self.claiming and self.slots.free > 0:
             self.store.writer.wake()
 
     @property

@@ -1,5 +1,6 @@
 """What an operation is given: a connection at one moment."""
 
+import itertools
 from collections.abc import Awaitable, Callable, Sequence
 from enum import IntEnum, StrEnum, auto
 from typing import Any, Protocol, TypeVar
@@ -50,7 +51,7 @@ class Turn:
     async def records(
         self, record: Callable[..., T], sql: Statement, /, **parameters: object
     ) -> list[T]:
-        return [record(*row) for row in await self.rows(sql, **parameters)]
+        return list(itertools.starmap(record, await self.rows(sql, **parameters)))
 
     async def record(
         self, record: Callable[..., T], sql: Statement, /, **parameters: object
