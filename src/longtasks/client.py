@@ -160,7 +160,8 @@ class AsyncClient:
         check_step_name(name)
         path, key = f"{_path(task)}/signals/{quote(name, safe='')}", _key(key)
         headers = {"Idempotency-Key": key, "Content-Type": "application/json"}
-        post = functools.partial(self._fetch, "POST", path, headers=headers, content=_signal(value))
+        content = jsontext.with_secrets(value)
+        post = functools.partial(self._fetch, "POST", path, headers=headers, content=content)
         try:
             return _task((await self._persist(post)).content)
         except errors.Unavailable as error:
@@ -400,12 +401,6 @@ def _key(given: str | None) -> str:
     if not (key.isascii() and key.isprintable() and key == key.strip()):
         raise errors.InvalidInput(f"The key {show(key)} does not fit a header. Use ASCII.")
     return key
-
-
-def _signal(value: object) -> str:
-    """With its secrets, or the task would be sent their asterisks."""
-    text = jsontext.encode(value, round_trip=True)
-    return jsontext.dump(jsontext.revealed(value, by_alias=True)) if jsontext.MASK in text else text
 
 
 def _question(task: Task) -> Wait | None:

@@ -18,11 +18,12 @@ from .model.records import Claim, FileRow, TaskFilter
 from .model.states import Stop
 from .model.steps import Step
 from .model.views import Task, as_task
+from .plumbing import jsontext
 from .plumbing.bridge import LoopThread, Mailbox, run_blocking
 from .plumbing.durations import Duration, Time, seconds, utc
 from .plumbing.threads import Threads
 from .store import reads
-from .tasks import checkpoints, failures, signals
+from .tasks import checkpoints, failures
 from .tasks.attempt_state import AttemptState
 from .tasks.context import Context, Retry
 from .tasks.definition import parse
@@ -260,7 +261,9 @@ class _Direct(AttemptState):
         self.check()
         if given := self.signals.get(name):
             codec = values.codec_of(name, type)
-            return codec.decode(values.accept(codec, signals.encode(given.pop(0))), self.chunks)
+            return codec.decode(
+                values.accept(codec, jsontext.with_secrets(given.pop(0))), self.chunks
+            )
         if timeout is None:
             raise ConfigError(
                 f"The task would wait for {name!r} for ever. Give context() signals=."

@@ -110,6 +110,12 @@ def reveal(secret: Any, shown: Any) -> Any:
     return revealed(secret.get_secret_value())
 
 
+def with_secrets(value: object) -> str:
+    """A value as a client would send it: by its aliases, and with no secret masked."""
+    text = encode(value, round_trip=True)
+    return dump(revealed(value, by_alias=True)) if MASK in text else text
+
+
 def revealed(
     value: Any,
     write: Callable[..., Any] = ANY.dump_python,

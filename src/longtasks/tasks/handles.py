@@ -11,6 +11,7 @@ from ..model.records import TaskRow
 from ..model.states import Status
 from ..model.steps import Step
 from ..model.views import Task, as_task
+from ..plumbing import jsontext
 from ..plumbing.bridge import run_blocking
 from ..plumbing.callables import StandIn
 from ..plumbing.durations import Duration, seconds
@@ -80,7 +81,7 @@ class Handle(Generic[R]):
     ) -> None:
         """Stores a signal for `ctx.receive` or `ctx.ask`. A repeated key sends nothing."""
         await signals.send(
-            self._service, self.id, name, signals.encode(value), key, session=session
+            self._service, self.id, name, jsontext.with_secrets(value), key, session=session
         )
 
     async def steps(self) -> list[Step]:

@@ -20,12 +20,6 @@ class NotAsked(LongTasksError):
     """A client has sent something that is not the answer to an open question."""
 
 
-def encode(value: object) -> str:
-    """A Python value as a client would send it: by its aliases, and with its secrets."""
-    text = jsontext.encode(value, round_trip=True)
-    return jsontext.dump(jsontext.revealed(value, by_alias=True)) if jsontext.MASK in text else text
-
-
 async def send(
     service: Service,
     task_id: str,
