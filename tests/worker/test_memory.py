@@ -15,6 +15,7 @@ from fastapi import Depends
 
 from longtasks import Context, Retry, TaskError, TaskFailed
 from longtasks.store import attempts
+from longtasks.store.outputs import pages
 from longtasks.tasks import context as context_module
 from longtasks.testing import context
 from longtasks.worker.attempt import Attempt
@@ -249,7 +250,7 @@ async def test_much_output_is_stored_in_small_turns_and_before_its_checkpoint(
     async with observed.tasks:
         handle = await observed.flood[executor].enqueue()
         await handle.result()
-        last = await observed.tasks._service.read(attempts.outputs, handle.id, 11_998)
+        last = await observed.tasks._service.read_merged(pages, (handle.id, 11_998))
     assert [int(text) for one in reports for text in one.outputs] == list(range(12_000))
     assert max(len(one.outputs) for one in reports) == 1000
     assert [one.last_output >= 6000 for one in reports if one.state] == [True]
@@ -262,6 +263,6 @@ async def test_the_number_of_outputs_has_a_limit(observed, monkeypatch):
     async with observed.tasks:
         handle = await observed.flood["thread"].options(retries=1).enqueue()
         error = (await reaches(handle, "failed", attempts=1)).error
-        assert len(await observed.tasks._service.read(attempts.outputs, handle.id, 2400)) == 100
+        assert len(await observed.tasks._service.read_merged(pages, (handle.id, 2400))) == 100
     assert error.code == "invalid_result"
     assert "limit of 2,500 pieces" in error.message

@@ -8,9 +8,11 @@ from typing import Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 
+from ..model.records import TaskRow
 from ..model.views import Task
 from ..runtime import Runtime
 from ..scheduler.manager import Jobs
+from ..tasks.access import Caller
 from ..tasks.definition import Definition
 from ..tasks.service import Service
 from . import (
@@ -73,19 +75,15 @@ class Api:
 
         async def get_task(request: Request) -> Response:
             row, caller = await auth.task(request)
-            base = edge.base_of(request)
-            if not (request.scope["query_string"] and (wait := wait_of(request))) or row.finished:
-                if caller.admin:
-                    return await answers.explained(row, base)
-                return answers.task(row, base, admin=False)
+            if request.scope["query_string"] and (wait := wait_of(request)) and not row.finished:
+                return responses.Later(functools.partial(after_wait, request, row, wait, caller))
+            return await answers.polled(row, edge.base_of(request), caller.admin)
 
-            async def after_wait() -> Response:
-                last = await answers.after_wait(request, row, wait)
-                if caller.admin:
-                    return await answers.explained(last, base)
-                return answers.task(last, base, admin=False)
-
-            return responses.Later(after_wait)
+        async def after_wait(
+            request: Request, row: TaskRow, wait: float, caller: Caller
+        ) -> Response:
+            row = await answers.after_wait(request, row, wait)
+            return await answers.polled(row, edge.base_of(request), caller.admin)
 
         async def watch_task(request: Request) -> Response:
             row, caller = await auth.task(request)

@@ -1,6 +1,7 @@
 """A task as an HTTP answer, at once or after waiting for it."""
 
 import contextlib
+import functools
 import json
 import math
 import time
@@ -121,13 +122,13 @@ class Answers:
             response.raw_headers.append((b"retry-after", b"%d" % pause))
         return response
 
-    async def explained(self, row: TaskRow, base: str) -> Response:
-        """For an admin. A queued task comes with the reason why it has not started."""
+    async def polled(self, row: TaskRow, base: str, admin: bool) -> Response:
+        """For an admin, a queued task comes with the reason why it has not started."""
         service, why = self._service, None
-        if row.status == Status.QUEUED:
+        if admin and row.status == Status.QUEUED:
             why = await service.read(why_queued, service.types, row.id)
         if not why:
-            return self.task(row, base, admin=True)
+            return self.task(row, base, admin=admin)
         rest = render(row, base, admin=True).removeprefix(b"{")
         response = json_response(b'{"why_queued":%b,%b' % (why.model_dump_json().encode(), rest))
         response.raw_headers.append((b"retry-after", b"1"))
@@ -137,15 +138,16 @@ class Answers:
         self, request: Request, row: TaskRow, base: str, wait: float, *, admin: bool
     ) -> Response:
         if wait and not row.finished:
-
-            async def after_wait() -> Response:
-                last = await self.after_wait(request, row, wait)
-                return await self.accepted(request, last, base, 0, admin=admin)
-
-            return Later(after_wait)
+            return Later(functools.partial(self._accepted_after, request, row, base, wait, admin))
         response = self.task(row, base, admin=admin, status=202)
         url = absolute(request, f"{base}/tasks/{row.id}").encode("latin-1")
         response.raw_headers += [(b"location", url), (b"operation-location", url)]
         if row.finished:
             response.raw_headers.append((b"retry-after", b"1"))
         return response
+
+    async def _accepted_after(
+        self, request: Request, row: TaskRow, base: str, wait: float, admin: bool
+    ) -> Response:
+        row = await self.after_wait(request, row, wait)
+        return await self.accepted(request, row, base, 0, admin=admin)

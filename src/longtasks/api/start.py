@@ -1,5 +1,6 @@
 """Starting tasks over HTTP: `POST /tasks/{name}`."""
 
+import functools
 import inspect
 import re
 from typing import Annotated, Any
@@ -126,16 +127,23 @@ class Starts:
         self._answers.require_running(request)
         wait, options = wait_of(request), options_of(request)
         if definition.signature.files and reading.media_type(request) in forms.FORMS:
-
-            async def upload() -> Response:
-                settings = self._service.settings
-                async with forms.read(request, definition.signature, settings) as fields:
-                    row = await self.enqueue(definition, fields, options, caller, base)
-                return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
-
+            upload = functools.partial(self._upload, request, definition, options, caller, wait)
             return responses.Later(upload)
         body = await reading.read_json(request, self._service)
         row = await self.enqueue(definition, body or b"{}", options, caller, base)
+        return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
+
+    async def _upload(
+        self,
+        request: Request,
+        definition: Definition,
+        options: Options,
+        caller: Caller,
+        wait: float,
+    ) -> Response:
+        base = edge.base_of(request)
+        async with forms.read(request, definition.signature, self._service.settings) as fields:
+            row = await self.enqueue(definition, fields, options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
 
     async def enqueue(

@@ -14,7 +14,8 @@ from ..model.records import TaskRow
 from ..model.states import Status
 from ..model.views import Task, Wait, as_task
 from ..plumbing.bridge import run_blocking
-from ..store import attempts, reads, workers
+from ..store import reads, workers
+from ..store.outputs import pages
 from ..tasks import operations
 from ..tasks.service import Service
 from .terminal import ExitCode, console, line, literal, note, print_json, say, styled
@@ -102,7 +103,7 @@ def follow(service: Service, row: TaskRow, timeout: float | None, *, as_json: bo
     with _nothing() if as_json else _bar() if sys.stdout.isatty() else _lines() as draw:
         while True:
             while not as_json and shown < (row.outputs or 0):
-                if not (outputs := run_blocking(service.read(attempts.outputs, row.id, shown))):
+                if not (outputs := run_blocking(service.read_merged(pages, (row.id, shown)))):
                     break
                 shown = outputs[-1].number
                 texts = (f"output: {literal(json.loads(value))}" for _, _, value in outputs)

@@ -117,10 +117,8 @@ def after_verdict(ending: Ending, verdict: Verdict) -> Ending:
     return ending._replace(error=error, again_at=None)
 
 
-def final_status(ending: Ending) -> tuple[Status, str | None]:
-    """The status and error of a task that does not run again after this ending."""
-    if ending.outcome == Outcome.SUCCEEDED:
-        return Status.SUCCEEDED, None
+def failed_as(ending: Ending) -> tuple[Status, str | None]:
+    """The status and error of a task that has not succeeded, and does not run again."""
     if ending.outcome == Outcome.CANCELED or ending.again_at is not None:  # a cancel came first
         return Status.CANCELED, CANCELED_ERROR
     return Status.FAILED, ending.error

@@ -45,9 +45,11 @@ class Reply(Generic[T]):
         self.future: Any = self.loop.create_future() if self.loop else concurrent.futures.Future()
 
     def __await__(self) -> Generator[Any, None, T]:
-        if self.loop is None:
-            return self.future.result()  # type: ignore[no-any-return]
-        return (yield from self.future)  # type: ignore[no-any-return]
+        return self.future.__await__() if self.loop else self._block()
+
+    def _block(self) -> Generator[Any, None, T]:
+        yield from ()
+        return self.future.result()  # type: ignore[no-any-return]
 
     async def within(self, timeout: float | None, otherwise: T) -> T:
         if timeout is None:

@@ -88,12 +88,12 @@ def _caches_a_coroutine(function: Any) -> bool:
     return isinstance(cache, _CACHED) and is_async(cache.__wrapped__)
 
 
-_FINAL = {type(None), bool, int, float, str, list, dict}  # asking `inspect` takes far longer
+FINAL = {type(None), bool, int, float, str, list, dict}  # asking `inspect` takes far longer
 
 
 def needs_a_loop(value: Any) -> bool:
     """Whether a call returned work that is still to be awaited, and not its result."""
-    return type(value) not in _FINAL and (inspect.isawaitable(value) or inspect.isasyncgen(value))
+    return type(value) not in FINAL and (inspect.isawaitable(value) or inspect.isasyncgen(value))
 
 
 def drained(value: Any) -> Any:
@@ -105,8 +105,6 @@ async def finished(value: Any) -> Any:
     """The result behind whatever a call returned."""
     while inspect.isawaitable(value):
         awaited, value = value, await value
-        if type(value) in _FINAL:
-            return value
         if value is awaited:  # some ORMs' rows can be awaited, and give themselves
             break
     return [item async for item in value] if inspect.isasyncgen(value) else drained(value)

@@ -77,7 +77,7 @@ class Codec:
         return self.exactly(value, shown) or shown
 
     def show(self, value: Any) -> str:
-        return jsontext.encode(value, self.adapter, self._write, round_trip=self._round_trip)
+        return jsontext.encode(value, self.adapter, self._write, self._round_trip, self.is_plain)
 
     def exactly(self, value: Any, shown: str, others: Sequence[Form] = ()) -> str | None:
         """`shown` with the first form that is seen to give the value back, if there is one."""

@@ -84,14 +84,15 @@ def encode(
     value: Any,
     adapter: TypeAdapter[Any] = ANY,
     write: Callable[..., Any] = ANY.dump_python,
-    *,
     round_trip: bool = False,
+    plain: bool = False,
 ) -> str:
-    """`write` gives the same value as plain Python ones."""
+    """`write` gives the same value as Python's own types. A `plain` value has only JSON's."""
     if value is None:
         return "null"
     try:
-        rows.load_all(value)
+        if not plain:
+            rows.load_all(value)
         serializer = adapter.serializer
         text = serializer.to_json(value, by_alias=True, round_trip=round_trip, warnings=False)
         # Pydantic writes NaN as null, so only the Python values can show it.

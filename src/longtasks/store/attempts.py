@@ -16,9 +16,10 @@ from .conditions import CLAIMED, UNDER_CLAIM, claim_columns
 from .engine.sql import FOR_UPDATE, among, batch, columns, either, param
 from .engine.turn import Topic, Turn
 from .history import add as add_to_history
-from .tables import Attempts, Outputs, Tasks
+from .tables import Attempts, Tasks
 from .transitions import Finish, Requeue, Unload
 
+_SUCCEEDED = Outcome.SUCCEEDED  # looking a member up in an enum is slow
 _FENCE = f"""
 SELECT t.id, t.claims, t.attempts FROM {batch("id text, claim int")} CROSS JOIN longtasks_tasks t
 WHERE {UNDER_CLAIM} {either("", "FOR SHARE OF t")}
@@ -97,56 +98,56 @@ async def end(turn: Turn, ends: list[End], last_seen: Mapping[str, float] = {}) 
 
     `last_seen` has the last heartbeat of each worker whose death ends them.
     """
-    # A batch may hold two endings of one task. What follows goes by id, so keep only the newer.
-    latest = {e.task_id: e for e in sorted(ends, key=attrgetter("claim"))}
+    latest = {e.task_id: e for e in ends}
+    if len(latest) < len(ends):  # what follows goes by id, so keep only each task's newest ending
+        latest = {e.task_id: e for e in sorted(ends, key=attrgetter("claim"))}
     judged = dict(latest)
     if crashed := [(e.task_id, e.claim) for e in latest.values() if e.ending.crashed]:
         for task_id, verdict in (await crashes.judge(turn, crashed, last_seen)).items():
             ending = endings.after_verdict(latest[task_id].ending, verdict)
             judged[task_id] = latest[task_id]._replace(ending=ending)
     accepted = await _end(turn, list(judged.values()))
+    if len(accepted) == len(ends):
+        return [True] * len(ends)
     return [e.task_id in accepted and latest[e.task_id] is e for e in ends]
 
 
 async def _end(turn: Turn, ends: list[End]) -> set[str]:
-    if reports := [e.report for e in ends if e.report]:
+    # A plain success needs only its task's row, which then tells all about the attempt.
+    notable = [
+        e for e in ends if e.ending.outcome is not _SUCCEEDED or e.report or e.logged or e.abandoned
+    ]
+    if reports := [e.report for e in notable if e.report]:
         await report(turn, reports)
-    if still_running := [(e.task_id, e.claim) for e in ends if e.abandoned]:
+    if still_running := [(e.task_id, e.claim) for e in notable if e.abandoned]:
         await abandoned.add(turn, still_running)
-    succeeded = Outcome.SUCCEEDED
-    troubled = [e for e in ends if e.ending.outcome != succeeded]
-    if interrupted := [e for e in troubled if e.ending.outcome == Outcome.INTERRUPTED]:
+    troubled = {e.task_id: e for e in notable if e.ending.outcome is not _SUCCEEDED}
+    if interrupted := [e for e in troubled.values() if e.ending.outcome == Outcome.INTERRUPTED]:
         await turn.rows(_COUNT_INTERRUPTIONS, batch=[(e.task_id, e.claim) for e in interrupted])
-    again = [e for e in troubled if e.ending.again_at is not None]
+    again = [e for e in troubled.values() if e.ending.again_at is not None]
     unloaded = await transitions.wait(turn, [_unload(e) for e in again if e.ending.waits])
     requeued = await transitions.requeue(turn, [_requeue(e) for e in again if not e.ending.waits])
-    ends = [e for e in ends if e.task_id not in unloaded] if unloaded else ends
-    finished = await finishing.finish(turn, _finishes(ends, but=requeued))
-    accepted = requeued | {task.id for task in finished}
+    finished, parents = await finishing.finish(turn, _finishes(ends, but=unloaded | requeued))
+    accepted = requeued.union(finished)
     turn.interrupted += [
         e.task_id for e in interrupted if e.ending.again_at is None and e.task_id in accepted
     ]
-    for e in troubled:
-        await steps.run_again(turn, e.task_id, e.ending.steps if e.task_id in accepted else ())
-    for parent in (task.id for task in finished if task.children):
-        went_well = all(e.task_id != parent for e in troubled)
-        children = await steps.abandoned_children(turn, parent, succeeded=went_well)
+    for task_id in accepted & troubled.keys():
+        await steps.run_again(turn, task_id, troubled[task_id].ending.steps)
+    for parent in parents:
+        children = await steps.abandoned_children(turn, parent, succeeded=parent not in troubled)
         await control.abandon(turn, parent, children)
-    # A plain success needs no record: its task's row tells all, unless the task is a parent.
-    recorded = {e.task_id for e in troubled} | {task.id for task in finished if task.children}
-    if records := [
-        (
-            e.task_id,
-            turn.now,
-            Outcome.CANCELED if e.ending.waits else e.ending.outcome,
-            e.ending.error,
-            None,
+    if recorded := accepted & {*troubled, *parents, *(e.task_id for e in notable if e.logged)}:
+        await turn.rows(
+            _RECORD, batch=[_record(e, turn.now) for e in ends if e.task_id in recorded]
         )
-        for e in ends
-        if (e.logged or e.task_id in recorded) and e.task_id in accepted
-    ]:
-        await turn.rows(_RECORD, batch=records)
     return accepted | unloaded
+
+
+def _record(end: End, now: float) -> tuple[object, ...]:
+    """One that was to wait is recorded only if a cancel came first."""
+    outcome = Outcome.CANCELED if end.ending.waits else end.ending.outcome
+    return end.task_id, now, outcome, end.ending.error, None
 
 
 def _unload(end: End) -> Unload:
@@ -160,11 +161,12 @@ def _requeue(end: End) -> Requeue:
 
 
 def _finishes(ends: list[End], but: set[str]) -> list[Finish]:
-    finishes, running = [], Status.RUNNING.value
+    finishes: list[Finish] = []
+    running, success = Status.RUNNING.value, (Status.SUCCEEDED.value, None)
     for task_id, claim, ending, _, _, _ in ends:
         if task_id not in but:
-            status, error = endings.final_status(ending)
-            finishes.append(Finish(task_id, claim, running, status, ending.result, error))
+            status, error = success if ending.outcome is _SUCCEEDED else endings.failed_as(ending)
+            finishes.append((task_id, claim, running, status, ending.result, error))
     return finishes
 
 
@@ -216,21 +218,3 @@ async def history(turn: Turn, task_id: str) -> list[AttemptRow]:
             recorded if recorded.finished_at else latest._replace(log=recorded.log)
         )
     return sorted(found.values())
-
-
-class OutputRow(NamedTuple):
-    number: int
-    attempt: int
-    value: str
-
-
-_OUTPUTS_AFTER = (
-    select(*columns(Outputs, OutputRow))
-    .where(col(Outputs.task_id) == param("id"), col(Outputs.number) > param("after"))
-    .order_by(col(Outputs.number))
-    .limit(200)
-)
-
-
-async def outputs(turn: Turn, task_id: str, after: int) -> list[OutputRow]:
-    return await turn.records(OutputRow, _OUTPUTS_AFTER, id=task_id, after=after)

@@ -37,11 +37,13 @@ class WantedType(NamedTuple):
     queue: str
 
 
-# The table `b` of a worker's types that are not paused, from a batch of `WantedType`.
+# The table `b` of a worker's types that are not paused, from a batch of `WantedType`. The OFFSET
+# keeps PostgreSQL from asking that again for each of their tasks.
 WANTED = f"""(SELECT b.name, (SELECT changes FROM longtasks_task_types WHERE name = b.name) changes
     FROM {batch("name text, queue text")}
     WHERE NOT EXISTS (SELECT 1 FROM longtasks_paused_queues WHERE name = b.queue)
-    AND NOT EXISTS (SELECT 1 FROM longtasks_task_types WHERE name = b.name AND paused)) b"""
+    AND NOT EXISTS (SELECT 1 FROM longtasks_task_types WHERE name = b.name AND paused)
+    {either("", "OFFSET 0")}) b"""
 
 
 def first_of_each(where: str, order: str, limit: str, lock: str = "") -> str:

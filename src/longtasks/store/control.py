@@ -12,7 +12,6 @@ from . import finishing, keys, links, prune, reads, runs, steps, transitions
 from .engine.sql import FOR_UPDATE, SKIP_LOCKED, columns, is_in, param
 from .engine.turn import Topic, Turn
 from .tables import Tasks
-from .transitions import Finish
 
 
 class _Locked(NamedTuple):
@@ -44,7 +43,7 @@ async def cancel(turn: Turn, ids: list[str], error: str = CANCELED_ERROR) -> int
         await finishing.finish(
             turn,
             [
-                Finish(task.id, task.claims, task.status, Status.CANCELED, None, error)
+                (task.id, task.claims, task.status, Status.CANCELED, None, error)
                 for task in level
                 if task.status != Status.RUNNING
             ],

@@ -7,6 +7,7 @@ from ..errors import BacklogFull, Conflict, LongTasksError
 from ..model.records import NewTask
 from . import files, keys, links, transitions
 from .conditions import IS_UNFINISHED, RUNNING, STATUS
+from .engine.runner import one_statement
 from .engine.sql import FOR_UPDATE, among, batch
 from .engine.turn import Turn
 from .transitions import Hurry
@@ -14,14 +15,19 @@ from .transitions import Hurry
 _EXISTING = f"SELECT id FROM longtasks_tasks WHERE id {among('ids')}"
 
 Answer = str | LongTasksError
-_specials = attrgetter("parent", "key", "unique_key", "backlog", "files")
-_PLAIN = None, None, None, None, ()
+_specials = attrgetter("parent", "key", "unique_key", "backlog", "limit_key", "files")
+_PLAIN = None, None, None, None, None, ()
 
 
+def _need_only_a_row(tasks: list[NewTask]) -> bool:
+    return all(map(_PLAIN.__eq__, map(_specials, tasks)))
+
+
+@one_statement(_need_only_a_row)
 async def enqueue(turn: Turn, requests: list[list[NewTask]]) -> list[tuple[float, list[Answer]]]:
     """The time, and for each task its own id, the id of the task it repeats, or a refusal."""
     tasks = [task for request in requests for task in request]
-    if not turn.replay and all(map(_PLAIN.__eq__, map(_specials, tasks))):
+    if not turn.replay and _need_only_a_row(tasks):
         await transitions.create(turn, tasks)
         return [(turn.now, [task.id for task in request]) for request in requests]
     instead: dict[str, Answer] = {}

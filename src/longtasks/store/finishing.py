@@ -11,19 +11,23 @@ from . import keys, links, reads, runs, steps, transitions
 from .conditions import FAILED
 from .engine.sql import among
 from .engine.turn import Turn
-from .transitions import Finish, Finished
+from .transitions import Finish, Sequel
 
 
-async def finish(turn: Turn, tasks: list[Finish]) -> list[Finished]:
-    """Returns those for which it took effect."""
-    ended = await transitions.finish(turn, tasks)
-    pointing = {task.id: task.result for task in tasks if task.result and "/files/" in task.result}
-    for task in ended if pointing else ():
-        if task.id in pointing:
-            await links.add_files(turn, task.id, pointing[task.id])
-    parents = await _follow_up(turn, [task for task in ended if not task.children])
-    await close_parents(turn, parents + [task.id for task in ended if task.children])
-    return ended
+async def finish(turn: Turn, tasks: list[Finish]) -> tuple[list[str], set[str]]:
+    """Returns the ids for which it took effect, and those of them that have children."""
+    if not tasks:
+        return [], set()
+    ended, sequels = await transitions.finish(turn, tasks)
+    pointing = {id: result for id, _, _, _, result, _ in tasks if result and "/files/" in result}
+    for task_id in [id for id in ended if id in pointing] if pointing else ():
+        await links.add_files(turn, task_id, pointing[task_id])
+    parents = {task.id for task in sequels if task.children}
+    turn.finished += [id for id in ended if id not in parents] if parents else ended
+    if sequels:
+        relieved = await _follow_up(turn, [task for task in sequels if not task.children])
+        await close_parents(turn, [*relieved, *parents])
+    return ended, parents
 
 
 _COMPLETE = f"""
@@ -42,12 +46,12 @@ async def close_parents(turn: Turn, parents: list[str]) -> None:
         for parent, pending, cut_short, unseen in await turn.rows(_COMPLETE, ids=parents):
             status, error = endings.of_parent(pending, cut_short, unseen)
             closed += await transitions.close(turn, parent, status, error)
+            turn.finished.append(parent)
         parents = await _follow_up(turn, closed)
 
 
-async def _follow_up(turn: Turn, done: list[Finished]) -> list[str]:
+async def _follow_up(turn: Turn, done: list[Sequel]) -> list[str]:
     """Returns the parents that these tasks may have been holding up."""
-    turn.finished += [task.id for task in done]
     await keys.drop_unique(turn, [task.id for task in done if task.unique_key])
     await links.update_expiry(
         turn, [task.id for task in done if task.linked or task.children or task.needs_others]

@@ -13,7 +13,6 @@ from .conditions import QUEUED, STATUS
 from .engine.sql import among, equal, upsert
 from .engine.turn import Topic, Turn
 from .tables import ResultWaits, Workers
-from .transitions import Finish
 
 SAMPLE = 32  # of what one task needs; the others come into view as these end
 ResultWait = dict[str, dict[str, bool]]  # by task, those it waits for, and whether only briefly
@@ -84,5 +83,6 @@ async def published_by_others(turn: Turn, worker: str) -> ResultWait:
 async def fail(turn: Turn, task: Unfinished, error: str) -> None:
     """It does nothing if the task has moved on since it was read."""
     turn.topics.add(Topic.WORK)
-    failure = Finish(task.task.id, task.claims, task.status, Status.FAILED, None, error)
-    turn.interrupted += [task.id for task in await finishing.finish(turn, [failure])]
+    failure = task.task.id, task.claims, task.status, Status.FAILED, None, error
+    failed, _ = await finishing.finish(turn, [failure])
+    turn.interrupted += failed

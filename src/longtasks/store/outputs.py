@@ -1,6 +1,7 @@
 """Reading a task's output in pages that are bounded in bytes."""
 
-from .attempts import OutputRow
+from typing import NamedTuple
+
 from .engine.turn import Turn
 
 _MOST_ROWS, _MOST_CHARACTERS = 200, 100_000
@@ -18,6 +19,12 @@ WITH RECURSIVE page(number, size) AS (
 SELECT number, attempt, value FROM longtasks_outputs
 WHERE task_id = :id AND number > :after AND number <= (SELECT max(number) FROM page)
 ORDER BY number"""
+
+
+class OutputRow(NamedTuple):
+    number: int
+    attempt: int
+    value: str
 
 
 async def pages(turn: Turn, places: list[tuple[str, int]]) -> list[list[OutputRow]]:

@@ -39,6 +39,7 @@ class Save(NamedTuple):
     restores_retries: bool = False
 
 
+@one_statement(lambda save: not save.restores_retries)
 async def save(turn: Turn, saves: list[Save]) -> list[bool]:
     """False where the claim is no longer the task's."""
     # A batch may hold two claims of one task. The answer goes by id, so keep only the newer.
@@ -48,12 +49,6 @@ async def save(turn: Turn, saves: list[Save]) -> list[bool]:
     if restored := {(s.task_id, s.claim) for s in saves if s.restores_retries}:
         await turn.rows(_RESTORE_RETRIES, batch=list(restored))
     return [s.task_id in saved and s.claim == latest[s.task_id] for s in saves]
-
-
-@one_statement
-async def save_plain(turn: Turn, saves: list[Save]) -> list[bool]:
-    """`save`, for steps that restore no retries."""
-    return await save(turn, saves)
 
 
 _OF_TASK = col(Steps.task_id) == param("task_id")

@@ -107,11 +107,14 @@ class Store(Runner):
         return (self.writer.in_demand or self.reader.in_demand) and not self.writer.failure
 
     async def run(self, operation: Operation, item: object, *, writes: bool, merged: bool) -> Any:
-        reply: Reply[object] = Reply()
+        return await self.submit(operation, item, writes, merged)
+
+    def submit(self, operation: Operation, item: object, writes: bool, merged: bool) -> Reply[Any]:
+        reply: Reply[Any] = Reply()
         queue = self.writer if writes else self.surveyor if operation in SURVEYING else self.reader
         size = weight(item) if writes else 0
         queue.submit(Call(operation, item, merged, reply, time.monotonic(), size))
-        return await reply
+        return reply
 
     def write_surely(
         self,

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+from pydantic_core import from_json
+
 from ..model import rules
 from ..model.blame import SUSPECT_AFTER
 from ..model.endings import CANCELED_ERROR
@@ -35,11 +37,8 @@ from .engine.sql import ROW, SKIP_LOCKED, among, batch, batch_of, either, rows_i
 from .engine.turn import Topic, Turn
 from .tables import Tasks
 
-
-def _returning(record: type[NamedTuple]) -> str:
-    # SQLite refuses the table's name here, and PostgreSQL needs it beside a batch.
-    return f"RETURNING {', '.join(either(name, f't.{name}') for name in record._fields)}"
-
+# SQLite refuses the table's name here, and PostgreSQL needs it beside a batch.
+_RETURNING_ID = f"RETURNING {either('id', 't.id')}"
 
 _GIVEN = [field.name for field in dataclasses.fields(NewTask) if field.name in Tasks.model_fields]
 _given = attrgetter(*_GIVEN)
@@ -157,7 +156,7 @@ UPDATE longtasks_tasks AS t SET run_at = {_MOVED_ON},
     status = CASE WHEN {_MOVED_ON} > :now THEN {SCHEDULED} ELSE t.status END,
     blocked = CASE WHEN {_MOVED_ON} > :now THEN {Blocked.NO} ELSE t.blocked END
 FROM {batch("id text, run_at float, period float, priority int")}
-WHERE t.id = b.id AND t.attempts = 0 AND t.finished_at IS NULL RETURNING {either("id", "t.id")}
+WHERE t.id = b.id AND t.attempts = 0 AND t.finished_at IS NULL {_RETURNING_ID}
 """
 
 
@@ -175,25 +174,33 @@ _BEGIN = f"""status = {RUNNING}, blocked = {Blocked.NO}, worker = :worker,
     attempts = CASE WHEN waits IS NULL THEN attempts + 1 ELSE attempts END,
     started_at = CASE WHEN waits IS NULL THEN :now ELSE started_at END"""
 _IS_A_WORKER = "EXISTS (SELECT 1 FROM longtasks_workers WHERE id = :worker)"
-# There is nothing to choose if all that are ready fit, or if none has an owner or a job.
+_OTHERS_ARE_READY = f"""EXISTS (SELECT 1 FROM {next_in_line(Blocked.NO, "1")}
+    WHERE b.name {among("others")} OR b.changes IS NOT NULL)"""
+# There is nothing to choose if all that are ready fit, or if none has an owner or a job. The other
+# types are asked about first and without a lock, or a rival would skip their oldest tasks.
 _FIRST_IN_LINE = f"""
 WITH front AS MATERIALIZED (
-    SELECT t.{ROW} AS place, t.priority, t.party, t.run_at, t.id, t.stale_at, b.changes
-    FROM {next_in_line(Blocked.NO, ":free", SKIP_LOCKED)}
+    SELECT t.{ROW} AS place, t.priority, t.party, t.run_at, t.id, t.stale_at
+    FROM {next_in_line(Blocked.NO, ":free", SKIP_LOCKED)} WHERE NOT {_OTHERS_ARE_READY}
 ) SELECT place FROM front WHERE {NOT_STALE} AND {_IS_A_WORKER}
-    AND (SELECT count(changes) = 0 AND (count(*) < :free OR max(party) = '') FROM front)
+    AND (SELECT count(*) < :free OR max(party) = '' FROM front)
 ORDER BY {START_ORDER} LIMIT :free
 """
 _CLAIM = f"""UPDATE longtasks_tasks SET {_BEGIN} WHERE {rows_in(_FIRST_IN_LINE)}
     RETURNING {claim_columns()}"""
 
 
-async def claim(turn: Turn, worker: str, wanted: list[WantedType], free: int) -> list[Claim]:
-    """Gives a worker the first in line of types that have no rules, in one statement.
+async def claim(
+    turn: Turn, worker: str, wanted: list[WantedType], free: int, others: Iterable[str] = ()
+) -> list[Claim]:
+    """Gives a worker the first in line, in one statement.
 
-    It claims nothing where parties must take turns, or an admin has given a type a rule.
+    It claims nothing where there is a choice to make: if parties must take turns, if an admin has
+    given a type a rule, or if a task is ready whose type is among the `others`.
     """
-    claims = await turn.records(Claim, _CLAIM, batch=wanted, free=free, worker=worker, now=turn.now)
+    claims = await turn.records(
+        Claim, _CLAIM, batch=wanted, others=list(others), free=free, worker=worker, now=turn.now
+    )
     if claims:
         turn.topics.add(Topic.TASK)
     claims.sort(key=attrgetter("due_since", "id"))
@@ -280,11 +287,6 @@ class Requeue(NamedTuple):
     interrupted: bool
 
 
-class _Released(NamedTuple):
-    id: str
-    limit_key: str | None
-
-
 _REQUEUE = f"""
 UPDATE longtasks_tasks AS t SET
     status = CASE WHEN b.at > :now THEN {SCHEDULED} ELSE {QUEUED} END,
@@ -295,17 +297,17 @@ UPDATE longtasks_tasks AS t SET
     refused_since = CASE WHEN b.refused THEN coalesce(refused_since, run_at) END,
     failures = failures + CASE WHEN b.failed THEN 1 ELSE 0 END, waits = NULL
 FROM {batch("id text, claim int, at float, failed bool, refused bool, interrupted bool")}
-WHERE {UNDER_CLAIM} AND NOT cancel_requested {_returning(_Released)}
+WHERE {UNDER_CLAIM} AND NOT cancel_requested {_RETURNING_ID}, limit_key
 """
 
 
 async def _release(turn: Turn, statement: str, tasks: Sequence[object]) -> set[str]:
     if not tasks:
         return set()
-    released = await turn.records(_Released, statement, batch=tasks, now=turn.now)
-    turn.freed += [key for task in released for key in rules.freed_by(task.limit_key)]
+    released = await turn.rows(statement, batch=tasks, now=turn.now)
+    turn.freed += [key for _, limit_key in released for key in rules.freed_by(limit_key)]
     turn.topics.update((Topic.TASK, Topic.WORK))
-    return {task.id for task in released}
+    return {task_id for task_id, _ in released}
 
 
 async def requeue(turn: Turn, tasks: list[Requeue]) -> set[str]:
@@ -326,7 +328,7 @@ UPDATE longtasks_tasks AS t SET waits = b.waits, crashes = 0,
     run_at = CASE WHEN wake_requested THEN :now ELSE run_at END,
     wake_at = CASE WHEN NOT wake_requested THEN b.wake_at END
 FROM {batch("id text, claim int, wake_at float, waits text")}
-WHERE {UNDER_CLAIM} AND NOT cancel_requested {_returning(_Released)}
+WHERE {UNDER_CLAIM} AND NOT cancel_requested {_RETURNING_ID}, limit_key
 """
 
 
@@ -349,18 +351,14 @@ async def wake(turn: Turn, ids: list[str]) -> None:
         turn.topics.update((Topic.TASK, Topic.WORK))
 
 
-class Finish(NamedTuple):
-    """It takes effect only if the task still has this claim number and the status `was`."""
-
-    id: str
-    claim: int
-    was: str
-    status: str
-    result: str | None
-    error: str | None
+# A task's id, claim number and status, which it must still have; then its final status, result and
+# error. It is a plain tuple, since every task makes one.
+Finish = tuple[str, int, str, str, str | None, str | None]
 
 
-class Finished(NamedTuple):
+class Sequel(NamedTuple):
+    """What a finished task has that others must be told of or freed from. Most tasks have none."""
+
     id: str
     children: int
     linked: bool
@@ -371,6 +369,13 @@ class Finished(NamedTuple):
     unique_key: str | None
     webhook: str | None
     follow_ups: str | None
+
+
+# In one column, because reading ten for every task would take a tenth of the statement's time.
+_RETURNING_SEQUELS = f"""{_RETURNING_ID}, CASE
+    WHEN children > 0 OR linked OR needs_others
+        OR length(coalesce(job, limit_key, line, unique_key, webhook, follow_ups)) >= 0
+    THEN {either("json_array", "json_build_array")}({", ".join(Sequel._fields[1:])}) END"""
 
 
 # What goes wrong after a cancel was asked for is the cancel's doing.
@@ -387,36 +392,39 @@ UPDATE longtasks_tasks AS t SET
     error = CASE WHEN {_CANCEL_WINS} THEN :canceled ELSE b.error END
 FROM {batch("id text, claim int, was text, status text, result text, error text")}
 WHERE t.id = b.id AND t.claims = b.claim AND {STATUS} = b.was AND t.pending_status IS NULL
-{_returning(Finished)}
+{_RETURNING_SEQUELS}
 """
 
 
-async def finish(turn: Turn, tasks: list[Finish]) -> list[Finished]:
-    """A task with children only notes its status as pending, and runs on until `close`."""
-    if not tasks:
-        return []
-    done = await turn.records(Finished, _FINISH, batch=tasks, now=turn.now, canceled=CANCELED_ERROR)
-    return _leave(turn, done)
+async def finish(turn: Turn, tasks: list[Finish]) -> tuple[list[str], list[Sequel]]:
+    """Returns the ids for which it took effect, and their sequels.
+
+    A task with children only notes its status as pending, and runs on until `close`.
+    """
+    rows = await turn.rows(_FINISH, batch=tasks, now=turn.now, canceled=CANCELED_ERROR)
+    return [row[0] for row in rows], _leave(turn, rows)
 
 
-def _leave(turn: Turn, done: list[Finished]) -> list[Finished]:
-    for task in (task for task in done if task.limit_key):
+def _leave(turn: Turn, rows: Sequence[tuple[str, str | None]]) -> list[Sequel]:
+    sequels = [Sequel(id, *from_json(rest)) for id, rest in rows if rest]
+    for task in (task for task in sequels if task.limit_key):
         turn.freed += {*rules.freed_by(task.limit_key), task.line or ""} - {""}
     turn.topics.add(Topic.TASK)
-    return done
+    return sequels
 
 
 _CLOSE = f"""
 UPDATE longtasks_tasks AS t SET status = :status, pending_status = NULL, finished_at = :now,
     error = coalesce(:error, error)
-WHERE id = :id {_returning(Finished)}
+WHERE id = :id {_RETURNING_SEQUELS}
 """
 
 
-async def close(turn: Turn, parent: str, status: str, error: str | None) -> list[Finished]:
+async def close(turn: Turn, parent: str, status: str, error: str | None) -> list[Sequel]:
     """Finishes a parent whose code and children have all ended."""
-    done = await turn.records(Finished, _CLOSE, id=parent, status=status, error=error, now=turn.now)
-    return _leave(turn, done)
+    return _leave(
+        turn, await turn.rows(_CLOSE, id=parent, status=status, error=error, now=turn.now)
+    )
 
 
 _REQUEST_CANCEL = f"UPDATE longtasks_tasks SET cancel_requested = true WHERE id {among('ids')}"

@@ -107,9 +107,9 @@ class Drafter:
                 f"The idempotency key {options.key!r} is short enough for another anonymous "
                 "caller to guess. Use 16 characters or more, such as a UUID."
             )
-        if base is None:
+        if base is None and settings.webhook_secret:
             base = webhooks.inherited(state or running_attempt()) or current_base()
-        self._base = base
+        self._base = base = base or ""
         self._webhook = options.webhook and webhooks.target(
             options.webhook, base, settings, from_client=bool(caller)
         )
@@ -129,20 +129,21 @@ class Drafter:
         uploads: Mapping[str, str],
     ) -> NewTask:
         """`values` are `given` after validation; `uploads` has the digests of their files."""
-        settings = self._settings
+        settings, defaults = self._settings, self._definition.options
         limit = settings.max_args_size
         args = self._definition.signature.encode(values, given, limit)
-        jsontext.check_size(
-            "The size of the arguments", jsontext.size(args), limit, "max_args_size"
-        )
+        if 4 * len(args) > limit:  # a character takes at most four bytes
+            size = jsontext.size(args)
+            jsontext.check_size("The size of the arguments", size, limit, "max_args_size")
         task = self.plain(task_id, now, args, values)
-        task.files = tuple(uploads)
+        if uploads:
+            task.files = tuple(uploads)
         if self._caller:
             task.backlog = Backlog(settings.max_pending, settings.max_pending_per_owner)
             task.from_client = True
-        if debounce := self._definition.options.debounce:
+        if debounce := defaults.debounce:
             task.debounce, task.run_at = debounce, max(task.run_at, now + debounce)
-        if self._options.key or self.parent or self._definition.options.unique or debounce:
+        if self._options.key or self.parent or defaults.unique or debounce:
             self._identify(task, given, values, uploads)
         return task
 

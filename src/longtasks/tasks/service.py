@@ -5,7 +5,7 @@ import threading
 import time
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from .. import settings as settings_module
 from ..errors import ConfigError, InvalidInput, Unavailable, show, suggest
@@ -25,6 +25,7 @@ from .attempt_state import running_attempt
 from .definition import Definition
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 WAIT_FOR_ROOM = 300  # seconds; what a task writes may never fit, and it holds a slot meanwhile
 
 
@@ -111,7 +112,7 @@ class Service(Runner):
         if store := self.detach():
             run_blocking(store.close())
 
-    async def patiently(self, use: Callable[[Store], Awaitable[T]]) -> T:
+    async def patiently(self, use: Callable[[Store, *Args], Awaitable[T]], *args: *Args) -> T:
         """An outage must cost no task, so a call that a task makes waits it out."""
         deadline = 0.0
         while True:
@@ -119,7 +120,7 @@ class Service(Runner):
             try:
                 if not (store := self._store) or not store.opened:
                     await (store := self.store).open()
-                return await use(store)
+                return await use(store, *args)
             except Unavailable as error:
                 if isinstance(error, Closed) and self._forks != forks:  # only closed for a fork
                     continue
@@ -135,9 +136,8 @@ class Service(Runner):
     def run(
         self, operation: Operation, item: object, *, writes: bool, merged: bool
     ) -> Pending[Any]:
-        return self.patiently(
-            lambda store: store.run(operation, item, writes=writes, merged=merged)
-        )
+        # No closure: the collector walks every object that a waiting request holds, and often.
+        return self.patiently(Store.submit, operation, item, writes, merged)
 
     async def runner_for(self, session: object) -> Runner:
         """The caller's own session if there is one, and else this service. Either is open."""

@@ -144,7 +144,7 @@ class Signature:
         if not values:
             return "{}"
         shown = self.codec.show(values)
-        if len(shown) > longest:  # the caller will refuse it, so spare the reading back
+        if self.codec.is_plain or len(shown) > longest:  # the caller will refuse a long one anyway
             return shown
         text = self.codec.exactly(values, shown, [lambda: self._as_given(values, given)])
         if text is None:

@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..model.names import new_id
 from ..model.records import NewTask
 from ..store import enqueue, keys, links
 from ..store import files as stored_files
 from ..store.engine.queues import TURN_BYTES
+from ..store.engine.runner import Runner
 from ..store.files import StoredChunks
 from ..store.session import SessionRunner
 from . import files, repeats, tracing
@@ -16,13 +17,15 @@ from .access import Caller
 from .attempt_state import AttemptState, running_attempt
 from .definition import Definition
 from .drafts import Arguments, Drafter, Options
+from .files import File
 from .identity import files_in
 from .service import Service
 
 _PER_COMMIT = 10_000  # about a tenth of a second of the writer's time
 
 
-class Started(NamedTuple):
+@dataclass(slots=True)
+class Started:
     id: str  # not the draft's, if the start repeats an earlier one
     draft: NewTask
     at: float
@@ -38,46 +41,51 @@ async def start(
     base: str | None = None,
 ) -> list[Started]:
     """Checks all the arguments before it stores anything. `caller` is a client over HTTP."""
-    settings, signature = service.settings, definition.signature
+    settings, signature, session = service.settings, definition.signature, options.session
     drafter = Drafter(definition, options, settings, caller, base, service.base)
     checked = [(given, signature.validate(given)) for given in arguments]
-    runner, uploaded = await service.runner_for(options.session), []
-    chunks = service.chunks if runner is service else StoredChunks(runner, settings.max_file_size)
+    runner: Runner = service
+    chunks = service.chunks
+    if session is not None or not service.store.opened:
+        chunks = StoredChunks(runner := await service.runner_for(session), settings.max_file_size)
+    uploaded: list[File] = []
     try:
-        drafts, clock = [], service.store.now
+        drafts, store = [], service.store
         checked.reverse()
         while checked:  # each is let go as it is encoded
             given, values = checked.pop()
-            now = clock()
-            task_id, digests = new_id(now), {}
+            task_id = new_id(now := store.now())
+            digests: dict[str, str] = {}
             for name in signature.files:
-                for file in files_in(values.get(name)):
-                    if file.size <= settings.max_file_size:  # or that is the better refusal
-                        _require_room(service, file.size)
-                    uploaded.append(file)
-                    digest = await files.upload(file, chunks, task_id)
-                    digests[file.id] = digest
+                digests |= await _upload(service, chunks, values.get(name), task_id, uploaded)
             drafts.append(drafter.draft(task_id, now, given, values, digests))
         if definition.options.unique:
             await _renew_twins(service, chunks, definition)
-        started, parent = {}, drafter.parent
-        if parent and parent.claim.has_run:
-            started = await _earlier_children(chunks, definition, parent, drafts, service)
-        new = [draft for draft in drafts if draft.id not in started] if started else drafts
-        commits = list(_commits(new)) if len(new) != 1 else [new]
-        if len(commits) > 1:
-            _require_room(service, sum(len(draft.args) for draft in new))
-        for commit in commits:
-            await _store(chunks, definition, commit, started)
-        if options.session is not None and isinstance(runner, SessionRunner):
-            runner.warn_if_left_open(
-                definition.name, [d.id for d in new if started[d.id].id == d.id]
-            )
-        return [started[draft.id] for draft in drafts]
+        if drafter.parent and drafter.parent.claim.has_run:
+            started = await _find_or_store(service, chunks, definition, drafts, drafter.parent)
+        else:
+            started = await _store(service, chunks, definition, drafts)
+        if session is not None and isinstance(runner, SessionRunner):
+            runner.warn_if_left_open(definition.name, [s.id for s in started if s.id == s.draft.id])
+        return started
     finally:
         if uploaded:
             with contextlib.suppress(Exception):  # upkeep gives them up later anyway
                 await runner.write(stored_files.discard, [file.id for file in uploaded])
+
+
+async def _upload(
+    service: Service, chunks: StoredChunks, value: object, task_id: str, uploaded: list[File]
+) -> dict[str, str]:
+    """The digests of an argument's files. `uploaded` also gets one that fails half way."""
+    digests = {}
+    for file in files_in(value):
+        if file.size <= chunks.max_file_size:  # or that is the better refusal
+            _require_room(service, file.size)
+            uploaded.append(file)
+        digest = await files.upload(file, chunks, task_id)  # which gives it its id
+        digests[file.id] = digest
+    return digests
 
 
 def _require_room(service: Service, size: int) -> None:
@@ -98,19 +106,29 @@ def _commits(drafts: list[NewTask]) -> Iterator[list[NewTask]]:
 
 
 async def _store(
-    chunks: StoredChunks, definition: Definition, drafts: list[NewTask], started: dict[str, Started]
-) -> None:
-    now, answers = await chunks.runner.write_merged(enqueue.enqueue, drafts)
-    for answer, draft in zip(answers, drafts, strict=True):
-        if isinstance(answer, keys.KeyReused) and await repeats.has_same_arguments(
-            chunks, definition, draft, answer.task_id
-        ):
-            draft.fingerprint = answer.fingerprint
-            now, again = await chunks.runner.write_merged(enqueue.enqueue, [draft])
-            (answer,) = again
-        if isinstance(answer, Exception):
-            raise answer
-        started[draft.id] = Started(answer, draft, now)
+    service: Service, chunks: StoredChunks, definition: Definition, drafts: list[NewTask]
+) -> list[Started]:
+    commits = [drafts] if len(drafts) == 1 else list(_commits(drafts))
+    if len(commits) > 1:
+        _require_room(service, sum(len(draft.args) for draft in drafts))
+    started = []
+    for commit in commits:
+        now, answers = await chunks.runner.write_merged(enqueue.enqueue, commit)
+        for place, answer in enumerate(answers):
+            draft = commit[place]
+            if isinstance(answer, str):
+                started.append(Started(answer, draft, now))
+            elif isinstance(answer, keys.KeyReused) and await repeats.has_same_arguments(
+                chunks, definition, draft, answer.task_id
+            ):
+                draft.fingerprint = answer.fingerprint
+                now, (again,) = await chunks.runner.write_merged(enqueue.enqueue, [draft])
+                if isinstance(again, Exception):
+                    raise again
+                started.append(Started(again, draft, now))
+            else:
+                raise answer
+    return started
 
 
 async def _renew_twins(service: Service, chunks: StoredChunks, definition: Definition) -> None:
@@ -123,21 +141,24 @@ async def _renew_twins(service: Service, chunks: StoredChunks, definition: Defin
             store.twins_renewed.add(definition.name)
 
 
-async def _earlier_children(
+async def _find_or_store(
+    service: Service,
     chunks: StoredChunks,
     definition: Definition,
-    parent: AttemptState,
     drafts: list[NewTask],
-    service: Service,
-) -> dict[str, Started]:
-    """For each draft that repeats a child of the parent's earlier attempts: that child."""
+    parent: AttemptState,
+) -> list[Started]:
+    """A draft that repeats a child of the parent's earlier attempts gets that child."""
     known, name = parent.earlier_children, definition.name
     if name not in known:
         children = await chunks.runner.read_merged(links.children, (parent.claim.id, name))
         if name not in known:  # another of the parent's coroutines may have been first
             known.setdefault(name, repeats.EarlierChildren(children))
-    return {
+    started = {
         draft.id: Started(child, draft, service.store.now())
         for draft in drafts
         if not draft.key and (child := await known[name].take(chunks, definition, draft))
     }
+    new = await _store(service, chunks, definition, [d for d in drafts if d.id not in started])
+    started |= {one.draft.id: one for one in new}
+    return [started[draft.id] for draft in drafts]

@@ -22,6 +22,7 @@ from .trials import Trials
 
 _ROUNDS = 4  # of looking and choosing in one turn; the next turn goes on from there
 _PARTIES = 16  # the fewest that are compared in one round
+_IN_PROCESS, _IN_CHILD = "in process", "in a child"
 
 
 class Admission:
@@ -34,7 +35,8 @@ class Admission:
         self.needed: list[str] = []  # tasks of crowded types that waiting attempts need
         self.has_more = False  # the last claim stopped before it had seen all
         self.changes: dict[str, str] = {}  # what admins had changed when a type was last seen
-        self._contended = False  # parties had to take turns at the last claim
+        # The one kind that was ready at the last look. None if there was a choice to make.
+        self._expected: str | None = _IN_PROCESS
         self._cursors: dict[int, str] = {}  # by priority, where the last look at parties ended
 
     def is_limited(self, name: str) -> bool:
@@ -43,9 +45,12 @@ class Admission:
             in_force = rules.changed(name, in_force, json.loads(self.changes[name]))
         return any(rule.kind != Kind.RATE for rule in in_force) if in_force else False
 
-    def _is_ruled(self, name: str) -> bool:
+    def _kind(self, name: str) -> str | None:
+        """Types of one kind need only the same free slots. A type with rules has no kind."""
         definition = self._types[name]
-        return bool(definition.rules) or definition.in_child or name in self.changes
+        if definition.rules or name in self.changes:
+            return None
+        return _IN_CHILD if definition.in_child else _IN_PROCESS
 
     async def claim(
         self,
@@ -72,27 +77,18 @@ class Admission:
             if type.name not in crowded
             and (free_processes > 0 or not self._types[type.name].in_child)
         ]
-        for number in range(_ROUNDS):
-            wanted = [type for type in wanted if type.name not in self.closed]
-            if len(claimed) == free or not wanted:
+        if self._expected and not claimed:
+            room = min(free, free_processes) if self._expected == _IN_CHILD else free
+            if claimed := await self._claim_simply(turn, worker, wanted, room):
                 return claimed
-            plain = [type for type in wanted if not self._is_ruled(type.name)]
-            may_be_simple = not (number or self._contended)
-            fronts = None
-            if len(plain) < len(wanted) or not may_be_simple:
-                fronts = await self._open_fronts(turn, wanted, holds)
-                may_be_simple &= bool(fronts) and not any(self._is_ruled(f.name) for f in fronts)
-            if may_be_simple and (
-                simple := await self._claim_simply(turn, worker, plain, free - len(claimed))
-            ):
-                return claimed + simple
-            if fronts is None:
-                fronts = await self._open_fronts(turn, wanted, holds)
-            if not fronts:
-                self._contended = False
+        for _ in range(_ROUNDS):
+            if len(claimed) == free or not (fronts := await self._open_fronts(turn, wanted, holds)):
                 return claimed
             chosen, more = await self._round(turn, worker, fronts, holds, free - len(claimed))
             claimed += chosen
+            kind, *other_kinds = {self._kind(front.name) for front in fronts}
+            contended = len(claimed) == free and any(front.party for front in fronts)
+            self._expected = None if other_kinds or contended else kind
             if not more:
                 return claimed
         self.has_more = True
@@ -101,7 +97,12 @@ class Admission:
     async def _claim_simply(
         self, turn: Turn, worker: str, wanted: list[WantedType], free: int
     ) -> list[Claim]:
-        claimed = await transitions.claim(turn, worker, wanted, free)
+        """Nothing, unless all the tasks that are ready are of the expected kind."""
+        wanted = self._not_closed(wanted)
+        others = [type.name for type in wanted if self._kind(type.name) != self._expected]
+        if len(others) == len(wanted):
+            return []
+        claimed = await transitions.claim(turn, worker, wanted, free, others)
         if len(claimed) == free:
             self._rota.note("", turn.now)
         # A deploy has taken the rule away that these were queued under.
@@ -109,8 +110,11 @@ class Admission:
             self.has_more = await lines.move_up(turn, moved)
         return claimed
 
+    def _not_closed(self, wanted: list[WantedType]) -> list[WantedType]:
+        return [type for type in wanted if type.name not in self.closed]
+
     async def _open_fronts(self, turn: Turn, wanted: list[WantedType], holds: Holds) -> list[Front]:
-        fronts = await candidates.fronts(turn, wanted)
+        fronts = await candidates.fronts(turn, self._not_closed(wanted))
         await holds.read_types({front.name: front.changes for front in fronts})
         open_fronts = []
         for front in fronts:
@@ -140,7 +144,6 @@ class Admission:
         await holds.read_tasks(seen)
         chosen = self._rota.choose(seen, rounds, free, holds, turn.now)
         claimed, moved = await self._settle(turn, worker, seen, chosen, holds)
-        self._contended = len(claimed) == free and any(front.party for front in top)
         lengths = Counter((task.name, task.party) for task in seen)
         more |= len(chosen) < len(seen) or rounds in lengths.values()
         more |= any(front.lowest_priority < priority for front in fronts)

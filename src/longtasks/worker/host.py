@@ -32,6 +32,7 @@ class Host:
         self.mailbox = Mailbox(asyncio.get_running_loop())
         self.thread = threading.get_ident()
         self._tasks: set[asyncio.Task[None]] = set()
+        self.on_the_loop: set[object] = set()  # attempts, each of which holds its asyncio task
         self.hooks_pending: set[object] = set()
         self.threads = Threads()
         self._afterwards = asyncio.Semaphore(_MOST_AFTERWARDS)

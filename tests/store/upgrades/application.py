@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from longtasks import Context, File, Limit, LongTasks, Task, TaskError
-from longtasks.store import attempts, pauses
+from longtasks.store import outputs, pauses
 from longtasks.tasks import operations
 
 FOREVER = "90 years"
@@ -63,7 +63,7 @@ async def everything(tasks):
             a.model_dump(mode="json") for a in await operations.history(service, listed.id)
         ]
         task["outputs"] = [
-            json.loads(o[2]) for o in await service.read(attempts.outputs, listed.id, 0)
+            json.loads(o[2]) for o in await service.read_merged(outputs.pages, (listed.id, 0))
         ]
         task["steps"] = [s.model_dump(mode="json") for s in await tasks.handle(listed.id).steps()]
         found["tasks"][listed.id] = task

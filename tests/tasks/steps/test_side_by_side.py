@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from longtasks import Context, Retry, Task, TaskFailed
-from longtasks.store import attempts
+from longtasks.store.outputs import pages
 from longtasks.tasks.steps import unloading
 
 from ...support.waiting import LIMIT, eventually, reaches
@@ -344,7 +344,7 @@ async def test_branches_say_nothing_twice(tasks):
             await eventually(waits_for_the_rest)
             await handle.send(name)
         await handle.result(LIMIT)
-        outputs = await tasks._service.read(attempts.outputs, handle.id, 0)
+        outputs = await tasks._service.read_merged(pages, (handle.id, 0))
     assert [output.value for output in outputs] == ['"c"', '"b"', '"a"']
 
 

@@ -13,7 +13,7 @@ import pytest
 from fastapi import Depends, FastAPI
 
 from longtasks import Context, Stopped, TaskFailed
-from longtasks.store import attempts
+from longtasks.store.outputs import pages
 from longtasks.tasks import operations
 from longtasks.worker import attempt
 
@@ -48,7 +48,7 @@ async def test_progress_log_output_checkpoints_and_files(work, executor, tmp_pat
         100,
         "nul \0 and \\ud800",
     )
-    outputs = await service.read(attempts.outputs, handle.id, 0)
+    outputs = await service.read_merged(pages, (handle.id, 0))
     expected = [[number, piece] for number in (1, 2) for piece in range(3)]
     assert [(row[0], json.loads(row[2])) for row in outputs] == list(enumerate(expected, 1))
     first, second = await operations.history(service, handle.id)

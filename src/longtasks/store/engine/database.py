@@ -86,8 +86,11 @@ class Channel(abc.ABC):
         """Never raises."""
 
     @abc.abstractmethod
-    def autocommit(self) -> AbstractAsyncContextManager[None]:
-        """Around a single write, which is committed by the end. `rollback` follows a failure."""
+    def autocommit(self, topics: set[Topic]) -> AbstractAsyncContextManager[None]:
+        """Around a single write, which is committed by the end. `rollback` follows a failure.
+
+        The write may add to `topics`.
+        """
 
     @abc.abstractmethod
     async def close(self) -> None: ...

@@ -164,12 +164,12 @@ class _Channel(Channel):
         await self._send("execute", f"{notify}COMMIT")
 
     @contextlib.asynccontextmanager
-    async def autocommit(self) -> AsyncIterator[None]:
+    async def autocommit(self, topics: set[Topic]) -> AsyncIterator[None]:
         if pooled := self._database.pooled:  # there, only a transaction has our settings
             await self.begin()
         yield
-        if pooled:
-            await self.commit(set())
+        if pooled or topics:
+            await self.commit(topics)
 
     async def rollback(self) -> None:
         if self._connection:

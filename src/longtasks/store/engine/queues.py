@@ -221,8 +221,7 @@ class Writer(_CallQueue):
         self._awake.set()
 
     async def _serve(self) -> None:
-        waiting = [call.operation for call in self._waiting.copy()]  # other threads add to it
-        if not self._turn_wanted and len(set(waiting)) == 1 and waiting[0] in ONE_STATEMENT:
+        if not self._turn_wanted and self._is_one_statement(waiting := self._waiting.copy()):
             return await self._autocommit(self._one_turn_of(self._take(len(waiting))))
         if self.room.trouble:
             self._singly = list(filter(self._admit, self._singly))
@@ -239,6 +238,17 @@ class Writer(_CallQueue):
                 await asyncio.sleep(0.1)
         elif self._held and not self._waiting:  # the claimer keeps asking for their slots
             await asyncio.sleep(0.05)
+
+    def _is_one_statement(self, calls: deque[Call]) -> bool:
+        if not (calls and (test := ONE_STATEMENT.get(operation := calls[0].operation))):
+            return False
+        # A whole turn claims what it creates. And a start that a broken network holds up must not
+        # be stored long after its caller was told of a failure: an open transaction prevents that.
+        if operation is self.starting and (
+            self.channel.postgres or (self.claimer and self.claimer.free())
+        ):
+            return False
+        return all(c.operation is operation and c.merged and test(c.item) for c in calls)
 
     def _one_turn_of(self, calls: list[Call]) -> list[Call]:
         """Puts back the rest. Small calls pass large ones, so a heartbeat waits for one turn."""
@@ -283,8 +293,10 @@ class Writer(_CallQueue):
         """One round trip, where a transaction takes three."""
         try:
             await self.channel.sync_clock()
-            async with self.channel.autocommit():
-                results = await perform(Turn(self.channel, self._now()), calls)
+            async with self.channel.autocommit(topics := set[Topic]()):
+                turn = Turn(self.channel, self._now())
+                turn.topics = topics
+                results = await perform(turn, calls)
         except Exception:  # whole turns try them again, and report what is wrong
             await self.channel.rollback()
             self._singly += calls
@@ -293,6 +305,9 @@ class Writer(_CallQueue):
                 self._refuse(self._singly)
         else:
             answer(results)
+            if topics and self.claimer:
+                self.claimer.wake()
+            self.on_commit(topics)
 
     async def _turn(self, *, alone: bool) -> bool:
         """One transaction, of one retried call or of all that wait. False if it was held up."""

@@ -15,14 +15,18 @@ Merged = Callable[[Turn, list[Item]], Awaitable[list[T]]]
 Pending = Coroutine[Any, Any, T]
 Operation = Callable[..., Awaitable[Any]]
 Marked = TypeVar("Marked", bound=Operation)
-ONE_STATEMENT: set[Operation] = set()
+ONE_STATEMENT: dict[Operation, Callable[[Any], object]] = {}
 SURVEYING: set[Operation] = set()
 
 
-def one_statement(operation: Marked) -> Marked:
-    """Marks a merged write that runs one statement and sets no topic. It needs no transaction."""
-    ONE_STATEMENT.add(operation)
-    return operation
+def one_statement(test: Callable[[Any], object]) -> Callable[[Marked], Marked]:
+    """Marks a merged write that needs no transaction while all its items pass a test."""
+
+    def mark(operation: Marked) -> Marked:
+        ONE_STATEMENT[operation] = test
+        return operation
+
+    return mark
 
 
 def surveying(operation: Marked) -> Marked:

@@ -20,6 +20,7 @@ Statement = str | ClauseElement
 
 _ALTERNATIVES = re.compile("«([^«»¦]*)¦([^«»¦]*)»")
 _BATCH = [f"batch_{i}" for i in range(64)]
+_UNNEST = "unnest(:batch)"
 _TYPES = {"text": "text", "int": "integer", "float": "float8", "bool": "boolean"}
 
 
@@ -29,11 +30,11 @@ def either(sqlite: str, postgres: str) -> str:
 
 def batch(columns: str) -> str:
     """The table `b`, made of the tuples in the parameter `batch`, which must not be empty."""
-    typed = list(enumerate(column.split() for column in columns.split(",")))
-    picks = ", ".join(f":batch_{i} AS {name}" for i, (name, _) in typed)
-    arrays = ", ".join(f"CAST(:batch_{i} AS {_TYPES[kind]}[])" for i, (_, kind) in typed)
-    names = ", ".join(name for _, (name, _) in typed)
-    return either(f"(SELECT {picks} FROM json_each(:batch)) b", f"unnest({arrays}) b({names})")
+    picks = [
+        f"{either(f':batch_{i}', f'CAST(:batch_{i} AS {_TYPES[kind]})')} AS {name}"
+        for i, (name, kind) in enumerate(column.split() for column in columns.split(","))
+    ]
+    return f"(SELECT {', '.join(picks)} FROM {either('json_each(:batch)', _UNNEST)}) b"
 
 
 def batch_of(table: type[SQLModel], names: Iterable[str], *before: str) -> str:
@@ -97,38 +98,52 @@ def upsert(table: type[SQLModel], *changing: str) -> Statement:
 
 def bind(sql: Statement, parameters: dict[str, Any], postgres: bool) -> tuple[str, dict[str, Any]]:
     """The statement in one dialect, with lists and batches as `among` and `batch` read them."""
-    rows, varying = parameters.pop("batch", None), None
+    rows = parameters.pop("batch", None)
     if not postgres:
         for name, value in parameters.items():
             if type(value) is list:
                 parameters[name] = to_json(value).decode()
-    if rows and postgres:
-        parameters.update(zip(_BATCH, map(list, zip(*rows, strict=True)), strict=False))
-    elif rows:
-        # Reading a value from JSON is dear, so a column with only one is passed as it is.
-        parameters.update(zip(_BATCH, rows[0], strict=False))
-        varying = _varying(rows, parameters) if len(rows) > 1 else ()
-        parameters.setdefault("batch", "[0]")
-    elif rows is not None:
-        parameters["batch"] = rows if postgres else "[]"
+    varying = _bind_batch(rows, parameters, postgres) if rows else ()
     return _for_dialect(sql, postgres, varying), parameters
 
 
-def _varying(rows: list[Any], parameters: dict[str, Any]) -> tuple[int, ...]:
+def _bind_batch(rows: list[Any], parameters: dict[str, Any], postgres: bool) -> tuple[int, ...]:
+    """Returns the columns that it passes row by row. That is dear, so a constant goes only once."""
+    parameters.update(zip(_BATCH, rows[0], strict=False))
+    if len(rows) == 1:
+        parameters.update({"batch_0": [rows[0][0]]} if postgres else {"batch": "[0]"})
+        return (0,) if postgres else ()
     columns = list(zip(*rows, strict=True))
-    varying = tuple(i for i, c in enumerate(columns) if c.count(c[0]) < len(c))
-    values: list[Any] = list(zip(*(columns[i] for i in varying), strict=True))
-    parameters["batch"] = to_json(values or [0] * len(rows)).decode()
+    # The first always counts as varying, since it gives the table its rows.
+    varying = 0, *[i for i, c in enumerate(columns) if i and c.count(c[0]) < len(c)]
+    if postgres:
+        parameters.update({_BATCH[i]: list(columns[i]) for i in varying})
+    else:
+        parameters["batch"] = to_json(
+            list(zip(*[columns[i] for i in varying], strict=True))
+        ).decode()
     return varying
 
 
 @functools.lru_cache(maxsize=1024)
-def _for_dialect(sql: Statement, postgres: bool, varying: tuple[int, ...] | None) -> str:
+def _for_dialect(sql: Statement, postgres: bool, varying: tuple[int, ...]) -> str:
     if not isinstance(sql, str):  # SQLite reads what this dialect writes, upserts included
         dialect = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
         sql = str(sql.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
     while _ALTERNATIVES.search(sql):
         sql = _ALTERNATIVES.sub(r"\2" if postgres else r"\1", sql)
-    for place, column in enumerate(varying or ()):
+    if postgres:
+        return _with_arrays(sql, varying)
+    for place, column in enumerate(varying):
         sql = sql.replace(f":batch_{column} AS", f"json_extract(value, '$[{place}]') AS")
     return sql
+
+
+def _with_arrays(sql: str, varying: tuple[int, ...]) -> str:
+    kinds, arrays = dict(re.findall(r"CAST\(:batch_(\d+) AS (\w+)\)", sql)), []
+    for column in varying:
+        kind = kinds[str(column)]
+        sql = sql.replace(f"CAST(:batch_{column} AS {kind})", f"column_{column}")
+        arrays.append(f"CAST(:batch_{column} AS {kind}[])")
+    names = ", ".join(f"column_{column}" for column in varying)
+    return sql.replace(_UNNEST, f"unnest({', '.join(arrays)}) batch({names})")

@@ -143,15 +143,18 @@ class _Channel(Channel):
 
     async def commit(self, topics: set[Topic]) -> None:
         await self.rows("COMMIT")
+        self._committed(topics)
+
+    def _committed(self, topics: set[Topic]) -> None:
         self.lock.release()
         if topics:
             self._database.bells.ring(topics)
 
     @contextlib.asynccontextmanager
-    async def autocommit(self) -> AsyncIterator[None]:
+    async def autocommit(self, topics: set[Topic]) -> AsyncIterator[None]:
         await self.lock.acquire()
         yield
-        self.lock.release()
+        self._committed(topics)
 
     async def rollback(self) -> None:
         if self._connection and self._connection.in_transaction:

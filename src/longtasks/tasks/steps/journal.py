@@ -116,8 +116,7 @@ class Journal:
 
     async def save(self, row: StepRow) -> StepRow:
         save = await self.prepare(row)
-        operation = steps.save if save.restores_retries else steps.save_plain
-        self.require(await self._service.write_merged(operation, save))
+        self.require(await self._service.write_merged(steps.save, save))
         return self.saved(save)
 
     def saved(self, save: steps.Save) -> StepRow:

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from types import CoroutineType
 from typing import Any
 
 from ...errors import InvalidInput, TaskError
@@ -49,7 +50,10 @@ async def awaited(execution: Execution, value: object) -> Exit:
     execution.root = execution.task or asyncio.current_task()
     try:
         try:
-            value = await callables.finished(value)
+            if type(value) is CoroutineType:
+                value = await value
+            if type(value) not in callables.FINAL:
+                value = await callables.finished(value)
         except BaseException:
             execution.raised_in = contextvars.copy_context()
             raise

@@ -31,8 +31,18 @@ def _cancel_soon(execution: Execution, task: asyncio.Task[object]) -> None:
     task.get_loop().call_soon_threadsafe(cancel)
 
 
-async def run(execution: Execution, host: Host, body: Body) -> None:
-    """Awaits `body` inside the task's dependencies."""
+def start(execution: Execution, variables: contextvars.Context, host: Host, body: Body) -> None:
+    """Awaits `body` on the application's loop, inside the task's dependencies. From any thread."""
+    host.mailbox.post(_begin, execution, variables, host, body)
+
+
+def _begin(execution: Execution, variables: contextvars.Context, host: Host, body: Body) -> None:
+    host.mailbox.loop.create_task(_run(execution, host, body), context=variables)
+
+
+async def _run(execution: Execution, host: Host, body: Body) -> None:
+    # A loop holds its tasks only weakly. `Host.spawn` would cost a callback for each attempt.
+    host.on_the_loop.add(execution)
     try:
         execution.prepare()
         cancel_on_stop(execution)
@@ -46,6 +56,8 @@ async def run(execution: Execution, host: Host, body: Body) -> None:
         execution.exited(error)
     else:
         execution.exited(exit)
+    finally:
+        host.on_the_loop.discard(execution)
 
 
 class LoopExecutor:
@@ -53,8 +65,7 @@ class LoopExecutor:
         self._host = host
 
     def start(self, execution: Execution, variables: contextvars.Context) -> None:
-        host = self._host
-        host.spawn(functools.partial(run, execution, host, calls.on_this_loop), variables)
+        start(execution, variables, self._host, calls.on_this_loop)
 
     def close(self) -> None:
         pass

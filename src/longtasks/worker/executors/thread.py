@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import functools
 import inspect
 from concurrent.futures import Future
 
@@ -21,8 +20,7 @@ class ThreadExecutor:
 
     def start(self, execution: Execution, variables: contextvars.Context) -> None:
         if around.needs_a_loop(execution):
-            run = functools.partial(loop.run, execution, self._host, self._from_the_loop)
-            self._host.spawn(run, variables)
+            loop.start(execution, variables, self._host, self._from_the_loop)
         else:
             self._threads.run(
                 lambda: variables.run(self._alone, execution),
