@@ -76,7 +76,7 @@ class Api:
         async def get_task(request: Request) -> Response:
             row, caller = await auth.task(request)
             if request.scope["query_string"] and (wait := wait_of(request)) and not row.finished:
-                return responses.Later(functools.partial(after_wait, request, row, wait, caller))
+                return responses.Later(after_wait, request, row, wait, caller)
             return await answers.polled(row, edge.base_of(request), caller.admin)
 
         async def after_wait(

@@ -1,7 +1,6 @@
 """A task as an HTTP answer, at once or after waiting for it."""
 
 import contextlib
-import functools
 import json
 import math
 import time
@@ -138,7 +137,7 @@ class Answers:
         self, request: Request, row: TaskRow, base: str, wait: float, *, admin: bool
     ) -> Response:
         if wait and not row.finished:
-            return Later(functools.partial(self._accepted_after, request, row, base, wait, admin))
+            return Later(self._accepted_after, request, row, base, wait, admin)
         response = self.task(row, base, admin=admin, status=202)
         url = absolute(request, f"{base}/tasks/{row.id}").encode("latin-1")
         response.raw_headers += [(b"location", url), (b"operation-location", url)]

@@ -25,6 +25,9 @@ class Refused(Exception):
 class Nothing(Response):
     """Sends nothing, so that FastAPI runs its background tasks and closes what was `yield`ed."""
 
+    def __init__(self, background: BackgroundTasks | None = None) -> None:
+        self.status_code, self.raw_headers, self.background = 200, [], background
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self.background:
             await self.background()
@@ -58,10 +61,11 @@ class Asker:
         async def its_turn(request: Request) -> None:
             request.scope[problems.NOTES].asking = self
 
-        async def answered(request: Request, value: Any = dependency) -> None:
+        async def answered(request: Request, value: Any = dependency) -> Response:
             request.scope[problems.NOTES].values[self] = value
+            return Nothing()
 
-        self.dependencies = Depends(its_turn), Depends(answered)
+        self.its_turn, self.answered = its_turn, answered
         self._alone: dict[tuple[object, ...], Round] = {}
 
     async def answer(self, request: Request) -> Any:
@@ -91,7 +95,7 @@ class Round:
         ) -> None:
             notes: Notes = request.scope[problems.NOTES]
             notes.responses.append(response)
-            notes.background = background
+            notes.background, notes.asking = background, askers[0]
 
         *own, _ = inspect.signature(passed).parameters.values()
         passed.__signature__ = inspect.Signature([*own, *map(_parameter, enumerate(required))])  # type: ignore[attr-defined]
@@ -99,10 +103,14 @@ class Round:
         async def dependencies() -> Response:
             return Nothing()
 
+        # Each step costs as much as a tenth of a poll. FastAPI calls an endpoint only if all have
+        # passed, so it can take the answer only where there is no other.
+        _, *steps = (step for asker in askers for step in (asker.its_turn, asker.answered))
+        endpoint = steps.pop() if len(askers) == 1 else dependencies
         self._handler: reading.Handler = APIRoute(
             path,
-            dependencies,
-            dependencies=[Depends(passed), *(d for asker in askers for d in asker.dependencies)],
+            endpoint,
+            dependencies=list(map(Depends, [passed, *steps])),
             dependency_overrides_provider=app if hasattr(app, "dependency_overrides") else None,
         ).get_route_handler()
 

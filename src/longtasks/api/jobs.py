@@ -58,7 +58,7 @@ def add_routes(
         """Fires what is due. `wait` holds the answer while there are tasks that can be run."""
         answers.require_running(request)
         deadline, started = time.monotonic() + wait_of(request), await jobs.fire_due()
-        return Later(lambda: when_idle(request, started, deadline))
+        return Later(when_idle, request, started, deadline)
 
     async def when_idle(request: Request, started: list[str], deadline: float) -> Response:
         runtime = answers.runtime()

@@ -2,17 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVarTuple
 
 from fastapi import Request, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from . import bodies
-from .problems import (
-    REFUSALS,
-    as_problem,
-    is_for_the_host,
-)
+from .problems import REFUSALS, as_problem, is_for_the_host
+
+Args = TypeVarTuple("Args")
 
 
 def json_response(
@@ -62,12 +60,15 @@ def large_json(parts: bodies.Parts, status: int = 200) -> Stream:
 class Later(Slow):
     """Made when it is sent. Headers that are set on it meanwhile are kept."""
 
-    def __init__(self, make: Callable[[], Awaitable[Response]]) -> None:
-        self.status_code, self.raw_headers, self.background, self._make = 202, [], None, make
+    status_code = 202
+    background = None
+
+    def __init__(self, make: Callable[[*Args], Awaitable[Response]], *args: *Args) -> None:
+        self.raw_headers, self._make, self._args = [], make, args
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            response = await self._make()
+            response = await self._make(*self._args)
         except REFUSALS as error:
             if is_for_the_host(Request(scope), error):
                 raise

@@ -55,7 +55,7 @@ class Route(APIRoute):
     def get_route_handler(self) -> reading.Handler:
         """FastAPI calls this once for each place where the host has included the router."""
         plain = self._guarded(super().get_route_handler(), self)
-        bare = functools.cache(lambda: self._guarded(self.bare.get_route_handler(), self.bare))
+        bare = functools.cache(self._bare_handler)
         questions_of, service = type(self).questions, self.service
         rounds: dict[tuple[Question, ...], Round] = {}
 
@@ -86,6 +86,13 @@ class Route(APIRoute):
             return response
 
         return handle
+
+    def _bare_handler(self) -> reading.Handler:
+        signature = inspect.signature(self._endpoint)
+        needs_nothing = signature.parameters.keys() == {"request"} and not self.bare.dependencies
+        if needs_nothing and signature.return_annotation is Response:  # so FastAPI has no part
+            return edge.guarded(self.service, self._endpoint)
+        return self._guarded(self.bare.get_route_handler(), self.bare)
 
     def _guarded(self, handler: reading.Handler, route: APIRoute) -> reading.Handler:
         if route.body_field:
@@ -135,7 +142,14 @@ def quick_route(service: Service) -> type[APIRoute]:
     """
 
     def make(path: str, endpoint: Callable[..., Any], **options: Any) -> APIRoute:
-        guarded = functools.wraps(endpoint)(edge.guarded(service, endpoint))
+        handle = edge.guarded(service, endpoint)
+
+        @functools.wraps(endpoint)
+        async def guarded(request: Request) -> Response:
+            # It waits for the store only once FastAPI has let go of what it needed to call this.
+            # The collector walks all that waiting requests hold, which takes a fifth of a poll.
+            return responses.Later(handle, request)
+
         options = _with_our_defaults(options)
         options["response_model"] = _renamed(endpoint, options["response_model"])[1]
         route = APIRoute(path, guarded, **options)
@@ -181,6 +195,7 @@ def _as_body(parameter: inspect.Parameter) -> inspect.Parameter:
     return parameter.replace(annotation=Annotated[_apart(parameter.annotation), marker])
 
 
+@functools.cache
 def _apart(kind: Any) -> Any:
     return schemas.renamed(kind, _schema_name)
 

@@ -1,6 +1,5 @@
 """Starting tasks over HTTP: `POST /tasks/{name}`."""
 
-import functools
 import inspect
 import re
 from typing import Annotated, Any
@@ -50,18 +49,10 @@ def options_of(request: Request, **more: Any) -> Options:
 
 def _as_row(task: NewTask, now: float, *, whole: bool) -> TaskRow:
     """A new task as it was committed, which saves reading it back."""
-    return TaskRow(
-        id=task.id,
-        name=task.name,
-        status=Status.SCHEDULED if task.run_at > now else Status.QUEUED,
-        title=task.title,
-        owner=task.owner,
-        queue=task.queue,
-        priority=task.priority,
-        created_at=now,
-        run_at=task.run_at or now,
-        args=task.args if whole else None,
-    )
+    status = Status.SCHEDULED if task.run_at > now else Status.QUEUED
+    placement = task.title, task.owner, task.queue, task.priority, now, task.run_at or now
+    row = TaskRow(task.id, task.name, status, *placement)  # keywords would take twice as long
+    return row._replace(args=task.args) if whole else row
 
 
 class Starts:
@@ -122,13 +113,12 @@ class Starts:
         definition, base = self._service.types[name], edge.base_of(request)
         if (check := self._exposed[name]) and (value := await check.ask(request)) is not True:
             raise value or HTTPException(403, f"You may not start {name}. Ask for access.")
-        also = [check.depends] if check else []
+        also = (check.depends,) if check else ()
         self._auth.queries.check(request, *also, arguments=definition.signature.parameters)
         self._answers.require_running(request)
         wait, options = wait_of(request), options_of(request)
         if definition.signature.files and reading.media_type(request) in forms.FORMS:
-            upload = functools.partial(self._upload, request, definition, options, caller, wait)
-            return responses.Later(upload)
+            return responses.Later(self._upload, request, definition, options, caller, wait)
         body = await reading.read_json(request, self._service)
         row = await self.enqueue(definition, body or b"{}", options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)

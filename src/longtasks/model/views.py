@@ -145,6 +145,7 @@ def _second(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
+@functools.lru_cache(maxsize=4096)  # each poll of a task shows the same times again
 def _time(moment: float | None) -> str:
     if moment is None:
         return "null"
