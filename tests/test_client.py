@@ -172,6 +172,18 @@ async def test_a_task_is_followed_through_its_waits(connect):
     assert [step.name for step in await admin.steps(task)] == ["hold", name, "paid", "paid"]
 
 
+async def test_a_secret_among_the_arguments_arrives_unmasked(connect):
+    client, args = connect(), {"seat": Seat(row=1, pin="1234")}
+    for files in {}, {"source": b"text"}:
+        assert await client.result(await client.start("reveal", args, files=files)) == "1234"
+
+
+async def test_steps_are_listed_past_the_first_page(connect):
+    admin = connect(token=ADMIN_TOKEN)
+    task = await admin.wait(await admin.start("march", {"steps": 1001}))
+    assert [step.result for step in await admin.steps(task)] == list(range(1001))
+
+
 async def test_files_go_up_and_come_down(connect):
     client = connect()
     Path("big.txt").write_bytes(b"ab" * 1_500_000)

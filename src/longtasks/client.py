@@ -6,7 +6,6 @@ so they never suspend and need no event loop.
 
 import asyncio
 import contextlib
-import email.utils
 import functools
 import math
 import random
@@ -36,7 +35,7 @@ from .model.steps import Step
 from .model.views import Page, Task, Wait
 from .plumbing import jsontext
 from .plumbing.bridge import run_blocking
-from .plumbing.durations import Duration, seconds
+from .plumbing.durations import Duration, retry_after, seconds
 from .tasks.files import File
 
 __all__ = ["AsyncClient", "Client", "NotAllowed", "Output"]
@@ -179,8 +178,15 @@ class AsyncClient:
 
     async def steps(self, task: Task | str) -> list[Step]:
         """For admins: every step and wait, in the order in which they were first reached."""
-        response = await self._persist(lambda: self._fetch("GET", f"{_path(task)}/steps"))
-        return _parsed(Page[Step], response.content, "a list of steps").items
+        steps: list[Step] = []
+        query: dict[str, str] = {}
+        while True:
+            get = functools.partial(self._fetch, "GET", f"{_path(task)}/steps", params=query)
+            page = _parsed(Page[Step], (await self._persist(get)).content, "a list of steps")
+            steps += page.items
+            if not page.next:
+                return steps
+            query = {"cursor": page.next}
 
     async def question(self, task: Task | str, timeout: Duration | None = None) -> Wait | None:
         """Waits for an open question. None once the task has finished. Raises `TimeoutError`."""
@@ -432,10 +438,11 @@ def _request(key: str, args: dict[str, Any], files: Uploads) -> Iterator[dict[st
             for file in map(File.of, given if isinstance(given, list) else [given]):
                 parts.append((name, (file.name, stack.enter_context(file.open()), file.media_type)))
         if parts:  # as JSON parts, since a plain field cannot tell null or 1 from "null" or "1"
-            parts += [(name, ("blob", jsontext.encode(args[name]).encode(), kind)) for name in args]
+            texts = {name: jsontext.with_secrets(value) for name, value in args.items()}
+            parts += [(name, ("blob", text.encode(), kind)) for name, text in texts.items()]
             yield {"headers": headers, "files": parts}
         else:
-            content = jsontext.encode(args | dict(files))
+            content = jsontext.with_secrets(args | dict(files))
             yield {"headers": headers | {"Content-Type": kind}, "content": content}
 
 
@@ -468,10 +475,4 @@ def _refusal(response: httpx.Response) -> Exception:
 
 
 def _retry_after(response: httpx.Response) -> float:
-    """In seconds. A proxy may send a date."""
-    text = response.headers.get("retry-after", "")
-    with contextlib.suppress(ValueError):
-        if text.isdecimal():
-            return float(text)
-        return max(email.utils.parsedate_to_datetime(text).timestamp() - time.time(), 0)
-    return 0
+    return max(retry_after(response.headers.get("retry-after", ""), time.time()) or 0, 0)

@@ -102,7 +102,7 @@ class Kit:
         host = self._runtime.host
         lent: Mailbox = host.mailbox
         blocked = asyncio._get_running_loop()
-        if any(task.get_loop() is blocked for task in list(host._tasks)):
+        if host.uses(blocked):
             raise ConfigError(
                 "A task is waiting on this event loop, which drain() and advance() would block. "
                 "Use drain_async() or advance_async()."

@@ -83,6 +83,17 @@ async def book(ctx: Context, question: str = "seat", prompt: str = "Which seat?"
     return [seat.row, seat.pin.get_secret_value(), *[await ctx.receive("paid", int) for _ in "12"]]
 
 
+@tasks.task(expose=True)
+async def reveal(seat: Seat, source: File | None = None) -> str:
+    return seat.pin.get_secret_value()
+
+
+@tasks.task(expose=True)
+async def march(ctx: Context, steps: int) -> None:
+    for number in range(steps):
+        await ctx.step("one", asyncio.sleep, 0, number)
+
+
 @tasks.job(every="1h")
 async def tidy() -> str:
     return "tidied"

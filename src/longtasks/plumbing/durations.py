@@ -1,5 +1,6 @@
 """Durations and times as people type them."""
 
+import email.utils
 import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, NamedTuple
@@ -95,6 +96,18 @@ class Interval(NamedTuple):
 
 def utc(moment: float) -> datetime:
     return datetime.fromtimestamp(moment, UTC)
+
+
+def retry_after(header: str, now: float) -> float | None:
+    """The seconds in a `Retry-After`, which is a number or a date. None if it is neither."""
+    if header.isdecimal():
+        return float(header)
+    try:
+        moment = email.utils.parsedate_to_datetime(header)
+    except (ValueError, OverflowError):
+        return None
+    # The oldest of HTTP's forms names no zone, and means UTC.
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now
 
 
 def _with_offset(moment: datetime) -> datetime:

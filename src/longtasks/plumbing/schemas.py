@@ -226,7 +226,7 @@ def _is_the_hosts(function: Any) -> bool:
     """Pydantic builds paths, secrets and the like with functions too, and those must stay."""
     function = getattr(function, "func", function)
     module = getattr(function, "__module__", None) or ""
-    return not (isinstance(function, type) or module.startswith(("pydantic", "longtasks.files")))
+    return not (isinstance(function, type) or module.startswith("pydantic"))
 
 
 def named_choices(node: Node) -> Node:

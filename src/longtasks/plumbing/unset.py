@@ -20,7 +20,7 @@ def noted(stored: str, values: dict[str, Any]) -> str:
     if not (unset := _find(values)):
         return stored
     shown, _, last = stored.partition("\n")
-    # Text of several lines always ends with the value, which is where older workers look.
+    # Text of several lines always ends with the value, which is where `Codec.decode` looks.
     ending = f"\n{last}" if last else f"{GIVEN}{shown}}}"
     return f"{shown}{UNSET}{dump(unset)}}}{ending}"
 

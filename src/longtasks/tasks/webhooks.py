@@ -1,16 +1,17 @@
 """Delivering a finished task to a URL. The delivery is itself a task."""
 
-import email.utils
 import functools
 import json
 import random
 import ssl
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
 from ..errors import ConfigError, InvalidInput, TaskError, show
 from ..model.endings import Policy
 from ..model.names import WEBHOOK, origin_of
+from ..plumbing.durations import retry_after
 from ..plumbing.jsontext import dump
 from ..settings import Settings
 from .attempt_state import AttemptState
@@ -56,18 +57,6 @@ def _certificates() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _asked_wait(retry_after: str) -> float | None:
-    """The seconds in a `Retry-After`, which is a number or a date. None if it is neither."""
-    if retry_after.isdecimal():
-        return float(retry_after)
-    try:
-        moment = email.utils.parsedate_to_datetime(retry_after)
-    except (ValueError, OverflowError):
-        return None
-    # The oldest of HTTP's forms names no zone, and means UTC.
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-
-
 def _put_off(attempt: int, status: int, asked: float) -> Exception:
     """`Retry` uses up no retry, so this keeps the backoff and the end that failures have."""
     if not (tries := attempt % (_POLICY.retries + 1)):  # the count goes on after a retry by hand
@@ -99,7 +88,7 @@ def definition(settings: Callable[[], Settings]) -> Definition:
             status = response.status_code
         if status == 410:
             raise TaskError("The receiver answered 410: it wants no more webhooks.", code="gone")
-        asked = _asked_wait(response.headers.get("retry-after", ""))
+        asked = retry_after(response.headers.get("retry-after", ""), time.time())
         if asked is not None and not response.is_success:
             ctx.log(f"The receiver answered {status}, with Retry-After.")
             raise _put_off(ctx.attempt, status, asked)

@@ -18,6 +18,7 @@ from ..plumbing.bridge import Mailbox
 from ..plumbing.threads import Threads
 from ..plumbing.variables import unshare
 from ..tasks import operations
+from ..tasks.attempt_state import AttemptState
 from ..tasks.service import Service
 from .incidents import Incident
 
@@ -32,7 +33,7 @@ class Host:
         self.mailbox = Mailbox(asyncio.get_running_loop())
         self.thread = threading.get_ident()
         self._tasks: set[asyncio.Task[None]] = set()
-        self.on_the_loop: set[object] = set()  # attempts, each of which holds its asyncio task
+        self.on_the_loop: set[AttemptState] = set()  # each holds its asyncio task
         self.hooks_pending: set[object] = set()
         self.threads = Threads()
         self._afterwards = asyncio.Semaphore(_MOST_AFTERWARDS)
@@ -65,6 +66,11 @@ class Host:
         task = self.mailbox.loop.create_task(function(), context=variables)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+
+    def uses(self, loop: asyncio.AbstractEventLoop | None) -> bool:
+        """Whether a task's code or a hook is running on this loop."""
+        tasks = [*self._tasks, *(attempt.task for attempt in list(self.on_the_loop))]
+        return any(task and task.get_loop() is loop for task in tasks)
 
     async def task_started(self, task_id: str) -> None:
         try:

@@ -11,7 +11,6 @@ from ...errors import InvalidInput, TaskError
 from ...model.endings import Exit, ExitKind
 from ...model.views import error_text
 from ...plumbing import callables, exceptions, heap, masking
-from ...plumbing.bridge import on_a_loop
 from ...tasks.context import Context
 from ...tasks.signature import encode_result
 from . import around
@@ -63,18 +62,22 @@ async def awaited(execution: Execution, value: object) -> Exit:
     finally:
         execution.root = None
         execution.code_returned()
-    return returned(execution, value)
+    return _exit_with(execution, value)
 
 
 def returned(execution: Execution, value: object) -> Exit:
-    codec = execution.definition.signature.result
+    """For code in a thread of its own, which can wait for its turn to encode a large value."""
+    if not heap.seems_bulky(value):
+        return _exit_with(execution, value)
+    with heap.copying:
+        exit = _exit_with(execution, value)
+        heap.trim()
+    return exit
+
+
+def _exit_with(execution: Execution, value: object) -> Exit:
     try:
-        if on_a_loop() or not heap.seems_bulky(value):
-            text = encode_result(codec, value)
-        else:
-            with heap.copying:
-                text = encode_result(codec, value)
-                heap.trim()
+        text = encode_result(execution.definition.signature.result, value)
         execution.spend("The result", text)
     except InvalidInput as error:
         raise TaskError(str(error), code="invalid_result") from error.__cause__
