@@ -90,6 +90,8 @@ def encode(
     """`write` gives the same value as Python's own types. A `plain` value has only JSON's."""
     if value is None:
         return "null"
+    if plain and type(value) is int and value.bit_length() < 64:
+        return str(value)
     try:
         if not plain:
             rows.load_all(value)

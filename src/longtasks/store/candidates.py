@@ -23,7 +23,8 @@ class Front(NamedTuple):
     lowest_priority: int
 
 
-_FRONTS = f"""SELECT b.name, b.changes, t.priority, t.party, (
+_FRONTS = f"""SELECT b.name, (SELECT changes FROM longtasks_task_types WHERE name = b.name),
+    t.priority, t.party, (
     SELECT priority FROM longtasks_tasks WHERE {_READY} AND name = b.name ORDER BY priority LIMIT 1
 ) FROM {next_in_line(Blocked.NO, "1")}"""
 

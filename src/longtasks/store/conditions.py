@@ -37,12 +37,11 @@ class WantedType(NamedTuple):
     queue: str
 
 
-# The table `b` of a worker's types that are not paused, from a batch of `WantedType`. The OFFSET
-# keeps PostgreSQL from asking that again for each of their tasks.
-WANTED = f"""(SELECT b.name, (SELECT changes FROM longtasks_task_types WHERE name = b.name) changes
-    FROM {batch("name text, queue text")}
-    WHERE NOT EXISTS (SELECT 1 FROM longtasks_paused_queues WHERE name = b.queue)
-    AND NOT EXISTS (SELECT 1 FROM longtasks_task_types WHERE name = b.name AND paused)
+# The table `b` of a worker's types that are not paused, from a batch of `WantedType`. NOT IN reads
+# each list once, and the OFFSET keeps PostgreSQL from asking again for each of their tasks.
+WANTED = f"""(SELECT b.name FROM {batch("name text, queue text")}
+    WHERE b.queue NOT IN (SELECT name FROM longtasks_paused_queues)
+    AND b.name NOT IN (SELECT name FROM longtasks_task_types WHERE paused)
     {either("", "OFFSET 0")}) b"""
 
 

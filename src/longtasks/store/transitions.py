@@ -175,7 +175,8 @@ _BEGIN = f"""status = {RUNNING}, blocked = {Blocked.NO}, worker = :worker,
     started_at = CASE WHEN waits IS NULL THEN :now ELSE started_at END"""
 _IS_A_WORKER = "EXISTS (SELECT 1 FROM longtasks_workers WHERE id = :worker)"
 _OTHERS_ARE_READY = f"""EXISTS (SELECT 1 FROM {next_in_line(Blocked.NO, "1")}
-    WHERE b.name {among("others")} OR b.changes IS NOT NULL)"""
+    WHERE b.name {among("others")}
+        OR b.name IN (SELECT name FROM longtasks_task_types WHERE changes IS NOT NULL))"""
 # There is nothing to choose if all that are ready fit, or if none has an owner or a job. The other
 # types are asked about first and without a lock, or a rival would skip their oldest tasks.
 _FIRST_IN_LINE = f"""

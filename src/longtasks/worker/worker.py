@@ -60,6 +60,7 @@ class Worker:
         self._sharing = Sharing(self.store, host, self._running_here)
         self._admission = Admission(service.types, stepped=self.store.stepped)
         self.nesting = Nesting(self)
+        self._wanted: tuple[int, list[WantedType]] = 0, []
         self._may_be_ready = False
         self._may_have_lost_claims = False
         self._leaving_limits: set[Attempt] = set()  # their code has ended, but is not yet stored
@@ -67,6 +68,11 @@ class Worker:
 
     def wanted(self) -> list[WantedType]:
         """The types that this worker runs. Every worker that can sign webhooks delivers them."""
+        if len(self.service.types) != self._wanted[0]:  # a type can be declared at any time
+            self._wanted = len(self.service.types), self._find_wanted()
+        return self._wanted[1]
+
+    def _find_wanted(self) -> list[WantedType]:
         settings = self.settings
         return [
             WantedType(name, type.options.queue)
