@@ -252,7 +252,11 @@ MEASURES = {
         rounds=3,
     ),
     "snapshot": _snapshot(),
-    "http-users": Measure("web:start_and_poll", _ours(users=100) | _bare(users=100), _to_bare()),
+    "http-users": Measure(
+        "web:start_and_poll",
+        _with_released(users=100) | _bare(users=100),
+        [*_to_bare(), *_no_worse(STARTS, ">="), *_no_worse(POLLS, ">=")],
+    ),
     "workers": _workers(),
     "http-workers": _http_workers(),
     "slow-disk-drain": _on_slow_disk("throughput:drain", ["tasks/s"], {"count": 600}),

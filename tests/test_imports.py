@@ -25,3 +25,10 @@ def test_every_public_name_is_there():
     assert [
         getattr(longtasks, name).__name__.rpartition(".")[2] for name in longtasks.__all__
     ] == longtasks.__all__
+
+
+def test_declaring_tasks_loads_neither_the_routes_nor_the_worker():
+    code = "import sys, longtasks; longtasks.LongTasks(); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "longtasks.app" in loaded
+    assert not loaded & {"longtasks.api", "longtasks.worker", "apscheduler"}

@@ -7,11 +7,21 @@ import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from datetime import datetime
-from typing import Any, Concatenate, Literal, ParamSpec, Protocol, Self, TypeVar, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Literal,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 from fastapi import APIRouter, Request, Response
 
-from .api import Api
 from .errors import ConfigError, InvalidInput, show, suggest
 from .model.jobs import JobFields
 from .model.names import OwnerId
@@ -20,7 +30,6 @@ from .model.views import TaskPage, as_task
 from .plumbing.callables import name_of
 from .plumbing.durations import Duration, Interval
 from .plumbing.origins import Declared, Origin
-from .runtime import LocalTimer, Runtime
 from .scheduler.manager import Jobs
 from .settings import Settings
 from .tasks import dependencies, operations
@@ -28,6 +37,11 @@ from .tasks.context import Context
 from .tasks.definition import Definition, TypeKeywords, parse
 from .tasks.handles import Handle, TaskType
 from .tasks.service import Service
+
+# Imported when they are used: a child process or a script that only enqueues starts without them.
+if TYPE_CHECKING:
+    from .api import Api
+    from .runtime import LocalTimer, Runtime
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -282,6 +296,8 @@ class LongTasks:
 
         `user` is a dependency that returns the owner's id; `admin` one that passes for admins.
         """
+        from .api import Api
+
         api = Api(self._service, self.jobs, lambda: self._runtime, self._running, user, admin)
         self._apis.append(api)
         return api.router
@@ -301,6 +317,8 @@ class LongTasks:
 
     @contextlib.asynccontextmanager
     async def _running(self, app: object = None, *, stepped: bool = False) -> AsyncIterator[None]:
+        from .runtime import Runtime
+
         if self._runtime:  # a second router, or an app that starts under the test kit
             async with self._runtime.hosted_by(app):
                 yield

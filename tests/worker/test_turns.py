@@ -74,6 +74,19 @@ async def test_an_owner_s_tasks_start_as_they_came_due_whatever_their_types(make
     ]
 
 
+@pytest.mark.parametrize("options", [{"limit": 5}, {"rate": "100/1s"}], ids=str)
+async def test_a_type_with_rules_is_not_passed_over_while_plain_tasks_flow(make_tasks, options):
+    tasks, line = make_tasks(concurrency=1), Line()
+    plain, ruled = tasks.task(line.work), tasks.task(line.work, name="ruled", **options)
+    await fill(plain, None, 10)
+    async with tasks:
+        await eventually(lambda: line.started)
+        await line.step(2)
+        await ruled.options(priority=1).enqueue(n=100)
+        await line.step(3)
+    assert [n for _, n in line.started] == [0, 1, 2, 100, 3, 4]
+
+
 async def test_a_stream_of_newcomers_does_not_starve_a_long_line(make_tasks):
     tasks, line = make_tasks(concurrency=1), Line()
     work = tasks.task(line.work)

@@ -84,7 +84,7 @@ async def read(
     try:
         fields = await _json_parts(form, signature, settings)
         for name in [name for name in form if name not in fields]:
-            values = [value_of(signature, name, value) for value in form.getlist(name)]
+            values = [value_of(signature.schema, name, value) for value in form.getlist(name)]
             if values := [value for value in values if value is not None]:
                 if name in signature.files and any(isinstance(value, str) for value in values):
                     raise InvalidInput(
@@ -112,11 +112,10 @@ async def _json_parts(form: FormData, signature: Signature, settings: Settings) 
     return {name: jsontext.parse_exactly(await part.read()) for name, part in parts.items()}
 
 
-def value_of(signature: Signature, name: str, value: UploadFile | str) -> Any:
+def value_of(schema: dict[str, Any], name: str, value: UploadFile | str) -> Any:
     """A form has only text. Arguments of other types are read as JSON; a blank is left out."""
     if isinstance(value, UploadFile):
         return value if value.filename or value.size else None
-    schema = signature.schema
     if name not in schema["properties"]:
         return value
     if texts := [

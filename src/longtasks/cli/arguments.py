@@ -4,8 +4,7 @@ import contextlib
 import os
 from collections import defaultdict
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -23,7 +22,18 @@ ArgsOption = Annotated[
 ]
 
 
+class _Fields(NamedTuple):
+    """As much of a `Signature` as reading needs, so that a signal's fields read like arguments."""
+
+    schema: dict[str, Any]
+    lists: list[str]
+
+
 def parse(signature: Signature, pairs: list[str] | None, text: str | None) -> dict[str, Any]:
+    return signature.with_digits(_parse(_Fields(signature.schema, signature.lists), pairs, text))
+
+
+def _parse(fields: _Fields, pairs: list[str] | None, text: str | None) -> dict[str, Any]:
     """`text` is a JSON object, and the pairs override its members."""
     values = {} if text is None else _json(text)
     if not isinstance(values, dict):
@@ -34,8 +44,8 @@ def parse(signature: Signature, pairs: list[str] | None, text: str | None) -> di
         if not (name and equals):
             raise InvalidInput(f"{show(pair)} is not an argument. Write it as KEY=VALUE.")
         typed[name].append(value)
-    values |= {name: _value(signature, name, texts) for name, texts in typed.items()}
-    return signature.with_digits(values)
+    values |= {name: _value(fields, name, texts) for name, texts in typed.items()}
+    return values
 
 
 def _json(text: str) -> Any:
@@ -45,10 +55,10 @@ def _json(text: str) -> Any:
         raise InvalidInput(f"--args: {error}") from None
 
 
-def _value(signature: Signature, name: str, texts: list[str]) -> Any:
+def _value(fields: _Fields, name: str, texts: list[str]) -> Any:
     """As a form's field is read: text stays text where the type takes it, and the rest is JSON."""
-    values = [forms.value_of(signature, name, text) for text in texts]
-    if name in signature.lists:
+    values = [forms.value_of(fields.schema, name, text) for text in texts]
+    if name in fields.lists:
         if len(texts) == 1 and texts[0].startswith("["):
             with contextlib.suppress(InvalidInput):
                 return jsontext.parse_exactly(os.fsencode(texts[0]))
@@ -89,10 +99,10 @@ def signal(schema: dict[str, Any], words: list[str], text: str | None) -> str:
         for name in {word.partition("=")[0] for word in words} - fields.keys():
             extra = kinds[0].get("additionalProperties")  # the values of a dict
             fields[name] = extra if isinstance(extra, dict) else {}
-        return _dump(parse(_signature(fields, schema), words, text))
+        return _dump(_parse(_fields_of(fields, schema), words, text))
     if text is not None:
         raise InvalidInput(f"The value is given as {show(words[0])} and as --args. Give it once.")
-    return _dump(_value(_signature({"VALUE": schema}, schema), "VALUE", words))
+    return _dump(_value(_fields_of({"VALUE": schema}, schema), "VALUE", words))
 
 
 def _alternatives(part: dict[str, Any], schema: dict[str, Any]) -> list[dict[str, Any]]:
@@ -103,15 +113,13 @@ def _alternatives(part: dict[str, Any], schema: dict[str, Any]) -> list[dict[str
     return list(map(resolved, part.get("anyOf") or part.get("oneOf") or [part]))
 
 
-def _signature(fields: dict[str, Any], schema: dict[str, Any]) -> Signature:
-    """As much of one as reading needs, so that a signal's fields are read just like arguments."""
+def _fields_of(fields: dict[str, Any], schema: dict[str, Any]) -> _Fields:
     lists = [
         name
         for name, part in fields.items()
         if any(kind.get("type") == "array" for kind in _alternatives(part, schema))
     ]
-    whole = {"properties": fields, "$defs": schema.get("$defs", {})}
-    return cast(Signature, SimpleNamespace(schema=whole, lists=lists, with_digits=dict))
+    return _Fields({"properties": fields, "$defs": schema.get("$defs", {})}, lists)
 
 
 def _dump(value: Any) -> str:

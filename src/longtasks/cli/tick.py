@@ -1,15 +1,15 @@
 """`longtasks tick`: drives the jobs of a host that sleeps when idle."""
 
-import sys
 import time
 from typing import Annotated
 
 import typer
 
-from ..errors import ConfigError, Unavailable, printable
+from ..errors import ConfigError, Unavailable
 from ..model.names import origin_of
 from ..plumbing.durations import Interval
 from .loading import AppOption, load
+from .terminal import note
 
 
 def tick(
@@ -36,7 +36,7 @@ def tick(
         except Unavailable as error:
             if not period:
                 raise
-            print(f"Error: {printable(str(error))}", file=sys.stderr, flush=True)
+            note(f"Error: {error}")
         if not period:
             return
         time.sleep(max(began + period - time.monotonic(), 0))

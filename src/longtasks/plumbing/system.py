@@ -112,7 +112,9 @@ os.read(0, 1); os.kill(0, signal.SIGKILL)"""
 
 def python_running(module: str) -> list[str]:
     """A command that calls a module's `main`, with this process's import path and no other."""
-    code = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import main; main()"
+    # Imports leave no garbage, and to look for some would take a sixth of the start.
+    importing = f"gc.disable(); from {module} import main; gc.freeze(); gc.enable()"
+    code = f"import gc, sys; sys.path[:] = sys.argv[1:]; {importing}; main()"
     return [sys.executable, "-c", code, *map(str, sys.path)]
 
 

@@ -28,6 +28,7 @@ log = logging.getLogger("longtasks.worker")
 
 # Seconds between looks for tasks whose worker has no row, as after a claim that landed late.
 _ORPHANS_EVERY = 1.9
+_TIME_TO_NOTICE = 3.0  # seconds in which every worker learns of a jump of the clock, and renews
 
 
 class Upkeep:
@@ -41,7 +42,7 @@ class Upkeep:
         self._next_key = ""
         self._clock = Clock(self._store)
         self._beating = Poller(self.beat, self._lease / 5, 0)
-        self._looked = self._sought_orphans = -math.inf
+        self._looked = self._sought_orphans = self._jumped = -math.inf
         # For each other worker, its lease's end, and a monotonic time before it took that lease.
         self._leases: dict[str, tuple[float, float]] = {}
         self._cutoff = Cutoff(worker)
@@ -127,9 +128,10 @@ class Upkeep:
     async def recover(self) -> None:
         """Frees the tasks of workers that are dead."""
         store, me = self._store, self._worker.id
-        if self._clock.has_jumped():  # our lease may now look spent to the others
-            self._beating.nudge()
         looked = time.monotonic() + store.skew
+        if self._clock.has_jumped():  # our lease may now look spent to the others, and theirs to us
+            self._beating.nudge()
+            self._jumped = looked
         loads = {}
         if store.stepped or looked - self._sought_orphans >= _ORPHANS_EVERY:
             # First: a worker joins before it claims, so a name that `everyone` then lacks is gone.
@@ -142,6 +144,7 @@ class Upkeep:
         now = store.now()
         steady = now - self._last_beat < self._lease / 2
         judges = steady and self._last_beat - self._steady_since >= self._lease / 3
+        judges &= looked - self._jumped >= _TIME_TO_NOTICE
         overdue = self._overdue(others, looked)
         silent = [w.id for w in others if judges and w.expires_at < now and w.id in overdue]
         for worker in others:

@@ -1,9 +1,10 @@
-"""Steps are stored without a transaction when nothing else waits for the writer."""
+"""Steps, and plain starts on SQLite, need no transaction while nothing else waits to be written."""
 
 import asyncio
 
 from longtasks import Context
 
+from ...conftest import sqlite_only
 from ...support.waiting import eventually
 
 
@@ -65,6 +66,30 @@ async def test_steps_without_a_pause_do_not_keep_the_worker_from_claiming(tasks,
         await stepping.wait()
         await make_tasks().task(other.__wrapped__).enqueue()  # so that no call brings a turn
         assert await handle.result() is None  # it would fail at the limit of steps
+
+
+async def test_a_start_opens_a_transaction_only_on_postgres_or_with_a_key(tasks, monkeypatch):
+    task = tasks.task(one)
+    await task.enqueue()
+    channel, begun = tasks._service.store.writer.channel, []
+    begin = channel.begin
+    monkeypatch.setattr(channel, "begin", lambda: begun.append(1) or begin())
+    await task.enqueue()
+    assert len(begun) == channel.postgres
+    await task.options(key="once").enqueue()
+    assert len(begun) == channel.postgres + 1
+
+
+@sqlite_only
+async def test_a_start_that_meets_a_lock_is_stored_afterwards_and_once(tasks, engine, caplog):
+    task = tasks.task(one)
+    first = await task.enqueue()
+    with engine.connect() as rival:
+        rival.exec_driver_sql("BEGIN IMMEDIATE")
+        starting = asyncio.create_task(task.enqueue())
+        await eventually(lambda: "is locked" in caplog.text)
+    second = await starting
+    assert [task.id for task in (await tasks.list()).items] == [second.id, first.id]
 
 
 async def one() -> int:
