@@ -30,7 +30,7 @@ MAIN = {
     longtasks.Limit: "[Limits](turns.md#limits)",
     longtasks.Rate: "[Rates](turns.md#rates)",
     Jobs: "[the fields of a job](jobs.md#fields)",
-    longtasks.include_name: "[Sharing your application's database](deployment.md#sharing-your-applications-database)",
+    longtasks.include_name: "[Deploy](deployment.md#sharing-your-applications-database)",
 }
 SECTIONS = {
     "Records": [getattr(longtasks, n) for n in ("Task", "Wait", "Step", "Job", "Run", "Page")],
