@@ -300,7 +300,7 @@ MEASURES = {
     ),
     "streams": Measure(
         "streams:streams",
-        _ours(),
+        _with_released(),
         _on_both("added memory, MB", "<", 100) + _on_both("p99, ms", "<", 250),
     ),
     "stored-finished": _stored("succeeded"),
@@ -321,7 +321,9 @@ MEASURES = {
         _on_both("delayed p99, ms", "<=", 10) + _on_both("retry p99, ms", "<=", 10),
     ),
     "jobs": Measure(
-        "timers:jobs", _ours(), _on_both("idle CPU, %", "<", 2) + _on_both("late p99, ms", "<=", 50)
+        "timers:jobs",
+        _with_released(),
+        _on_both("idle CPU, %", "<", 2) + _on_both("late p99, ms", "<=", 50),
     ),
     "recovery": Measure(
         "crashes:recovery",

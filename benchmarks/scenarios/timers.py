@@ -50,7 +50,7 @@ async def jobs(trial):
     await with_callers(64, save, _spread(trial.size(10_000), wait=3600, gap=8))
     wait = 1.5 + (time.time() - began) / 10  # ample for saving a fiftieth as many
     server = trial.server()
-    await asyncio.sleep(1)
+    await asyncio.sleep(trial.size(5, quick=1))  # a new process first checks every due time
     cpu = await idle_cpu(trial, server)
     soon = _spread(trial.size(200), wait, GAP)
     await with_callers(64, save, soon)

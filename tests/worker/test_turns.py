@@ -6,7 +6,8 @@ from collections import Counter
 
 import pytest
 
-from longtasks import Context, Limit, LongTasks, Retry
+from longtasks import Context, Limit, LongTasks, Retry, Unavailable
+from longtasks.store.engine.turn import Topic
 from longtasks.testing import isolated
 
 from ..conftest import serving
@@ -85,6 +86,29 @@ async def test_a_type_with_rules_is_not_passed_over_while_plain_tasks_flow(make_
         await ruled.options(priority=1).enqueue(n=100)
         await line.step(3)
     assert [n for _, n in line.started] == [0, 1, 2, 100, 3, 4]
+
+
+async def test_a_large_claim_whose_commit_fails_runs_each_task_once(make_tasks, monkeypatch):
+    tasks, ran = make_tasks(concurrency=50), []
+
+    @tasks.task
+    async def note(ctx: Context, n: int) -> None:
+        ran.append((n, ctx.attempt))
+
+    handles = await note.enqueue_many({"n": n} for n in range(50))
+    channel, failed = tasks._service.store.writer.channel, []
+    commit = channel.commit
+
+    async def fail_once(topics):
+        if Topic.TASK in topics and not failed:
+            failed.append(await asyncio.sleep(0))  # the worker makes its attempts meanwhile
+            raise Unavailable("The commit is lost.")
+        await commit(topics)
+
+    monkeypatch.setattr(channel, "commit", fail_once)
+    async with tasks:
+        await asyncio.gather(*(handle.result() for handle in handles))
+    assert failed and ran == [(n, 1) for n in range(50)]
 
 
 async def test_a_stream_of_newcomers_does_not_starve_a_long_line(make_tasks):

@@ -3,6 +3,7 @@
 import bisect
 from collections import Counter
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, Field
@@ -121,7 +122,10 @@ class Figures(BaseModel):
     @classmethod
     def of(cls, ended: Sequence[Ended]) -> Self:
         """From endings in the order in which they came."""
-        _, outcomes, times, running, queued, failures = zip(*ended, strict=True)
+        # Not `zip(*ended)`, whose iterator for each ending would set the collector off.
+        outcomes, running, queued, failures = (
+            list(map(itemgetter(column), ended)) for column in (1, 3, 4, 5)
+        )
         counts = Counter[str](outcomes)
         del counts[Outcome.WAITING]  # that attempt goes on
         serious = [i for i, failure in enumerate(failures) if failure and failure.serious]
@@ -129,9 +133,9 @@ class Figures(BaseModel):
             outcomes=counts,
             running=Histogram.of(running),
             queued=Histogram.of(queued),
-            last_at=times[-1],
+            last_at=ended[-1][2],
             serious=len(serious),
-            first_serious_at=times[serious[0]] if serious else None,
+            first_serious_at=ended[serious[0]][2] if serious else None,
             successes_since=outcomes[serious[-1] if serious else 0 :].count(Outcome.SUCCEEDED),
         )
 

@@ -29,10 +29,10 @@ def _columns(*, result: bool, args: bool, read: Callable[[str], str] = str) -> s
     # A parent holds its result or error back until its children have ended.
     outcome = f"CASE WHEN t.status = {SUCCEEDED} THEN {read('t.result')} END" if result else "NULL"
     error = "CASE WHEN t.finished_at IS NOT NULL THEN t.error END"
-    rest = f"r.progress, r.outputs, {outcome}, {read('t.args') if args else 'NULL'}"
-    # Only admins see these two, and a client's poll is spared them.
-    trouble = f"{LAST_ERROR}, {_STILL_RUNNING}" if args or not result else "NULL, NULL"
-    return f"{_SMALL}, {error}, {_WAITS}, {rest}, {trouble}"
+    shown = f"{_SMALL}, {error}, {_WAITS}, r.progress, r.outputs, {outcome}"
+    if result and not args:  # only admins see the rest, and a client's poll is spared it
+        return shown
+    return f"{shown}, {read('t.args') if args else 'NULL'}, {LAST_ERROR}, {_STILL_RUNNING}"
 
 
 _GET, _GET_WHOLE = (
@@ -43,7 +43,7 @@ _GET, _GET_WHOLE = (
 
 
 async def _in_order(turn: Turn, sql: str, ids: list[str], now: float) -> list[TaskRow | None]:
-    rows = map(TaskRow._make, await turn.rows(sql, ids=ids, now=now, shared=turn.shared))
+    rows = await turn.records(TaskRow, sql, ids=ids, now=now, shared=turn.shared)
     found = {row.id: LATER if row.result == "" or row.args == "" else row for row in rows}
     return [found.get(task_id) for task_id in ids]
 

@@ -63,20 +63,22 @@ class Attempt(Execution):
     _abandoned: asyncio.Future[None] | None = None  # done once the abandoning is stored
     _prepared = _ended = _unstorable = False
 
-    def __init__(self, worker: Owner, claim: Claim, now: float) -> None:
+    def __init__(self, worker: Owner, claim: Claim) -> None:
         definition = worker.service.types[claim.name]
         super().__init__(claim, worker.service, definition)
-        self._worker, self._thread, self._began = worker, worker.store.thread, now
+        self._worker, self._thread = worker, worker.store.thread
         self._policy = definition.policy_with(claim.overrides)
         self.slot = Slot(claim.name, definition.in_child)
+        self._variables = worker.variables.copy()
+        self._variables.run(current.set, self)
 
     # It starts
 
-    def start(self) -> None:
-        worker = self._worker
+    def start(self, now: float) -> None:
+        worker, self._began = self._worker, now
         worker.slots.take(self.slot)
-        variables = worker.variables.copy()
-        variables.run(current.set, self)
+        variables = self._variables
+        del self._variables  # they point back at this, and a cycle would keep the arguments
         if worker.service.hooks["started"] and not self.claim.woken:
             worker.host.spawn(self._after_hooks, variables)
         else:

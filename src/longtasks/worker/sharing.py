@@ -1,6 +1,7 @@
 """Keeping the store prompt while tasks compute, by seeing that it gets the GIL."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Collection
 
@@ -41,6 +42,7 @@ class Sharing:
         self._watching: asyncio.Task[None] | None = None
         self._intervals = gil.DEFAULT, gil.DEFAULT
         self._began = False  # whether an attempt has started since the last tick
+        self._flows_from = math.inf  # calls served, from which the first tick's verdict is known
 
     def begin(self) -> None:
         """Called before an attempt's code starts, since afterwards we might not get to run."""
@@ -51,6 +53,10 @@ class Sharing:
             self._watching = self._store.keep_running(lambda: self._watch(now))
             self._watching.add_done_callback(self._end)
             self._host.mailbox.post(self._watch_loop, self._watching, _Flow(self._store))
+            self._flows_from = self._store.served + _FLOWING * _TICK
+        elif self._store.served > self._flows_from:
+            self._flows_from = math.inf
+            self._wish(gil.MODERATE, gil.MODERATE)
 
     def _end(self, _: object) -> None:
         self._watching = None
@@ -66,7 +72,7 @@ class Sharing:
             if (rest := due - time.monotonic()) > 0:  # a stall may have come before this began
                 await asyncio.sleep(rest)
             running, began, self._began = self._running(), self._began, False
-            now, threads = time.monotonic(), sum(running.values())
+            now, threads, self._flows_from = time.monotonic(), sum(running.values()), math.inf
             if now - due > STALLED_AFTER:
                 self._watchdog.stalled(now - due, running or earlier)
             if not (running or began):

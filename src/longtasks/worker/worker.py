@@ -4,6 +4,7 @@ Everything here runs on the store's loop.
 """
 
 import asyncio
+import contextlib
 import contextvars
 import logging
 import time
@@ -35,6 +36,7 @@ from .sharing import Sharing
 from .slots import Slots
 
 log = logging.getLogger("longtasks.worker")
+_MANY = 20  # claims, from which it pays to make their attempts while the commit is under way
 
 
 class Worker:
@@ -169,7 +171,16 @@ class Worker:
         hooked = self.service.hooks["finished"] and turn.finished
         finished = await reads.just_written(turn, turn.finished) if hooked else []
         interrupted = await reads.just_written(turn, turn.interrupted) if turn.interrupted else []
-        return lambda: self._committed(claimed, finished, interrupted, turn.canceled)
+        made: dict[str, Attempt] = {}
+        if len(claimed) >= _MANY:
+            self.store.thread.loop.call_soon(self._make_during_commit, claimed, made)
+        return lambda: self._committed(claimed, made, finished, interrupted, turn.canceled)
+
+    def _make_during_commit(self, claimed: list[Claim], made: dict[str, Attempt]) -> None:
+        time.sleep(0)  # so that SQLite's thread gets the GIL, and begins the commit
+        with contextlib.suppress(Exception):  # `_start` meets it again
+            for claim in claimed:
+                made[claim.id] = Attempt(self, claim)
 
     async def _take(self, turn: Turn, free: int) -> list[Claim]:
         self._may_be_ready = False
@@ -186,6 +197,7 @@ class Worker:
     def _committed(
         self,
         claimed: list[Claim],
+        made: dict[str, Attempt],
         finished: list[TaskRow],
         interrupted: list[TaskRow],
         canceled: set[tuple[str, int]],
@@ -198,12 +210,12 @@ class Worker:
         for row in finished:
             self.host.task_finished(row, self.variables.copy())
         if claimed:
-            self._start(claimed)
+            self._start(claimed, made)
         self.slots.unreserve()
         if self._may_be_ready:
             self.wake()
 
-    def _start(self, claimed: list[Claim]) -> None:
+    def _start(self, claimed: list[Claim], made: dict[str, Attempt]) -> None:
         now, depths, types = self.store.now(), self.nesting.depths, self.service.types
         if not self.store.stepped:
             self.keeper.start(self.id)
@@ -211,14 +223,14 @@ class Worker:
                 self._sharing.begin()
         for claim in claimed:
             try:
-                attempt = Attempt(self, claim, now)
+                attempt = made.get(claim.id) or Attempt(self, claim)
             except Exception as error:
                 self._fail_unreadable(claim, error)
                 continue
             if depths:
                 attempt.slot.depth = depths.get(claim.id, 0)
             self.attempts.add(attempt)
-            attempt.start()
+            attempt.start(now)
 
     def _fail_unreadable(self, claim: Claim, error: Exception) -> None:
         """It fails alone, and leaves the others of its turn to start."""
