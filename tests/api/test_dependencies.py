@@ -127,6 +127,43 @@ async def test_a_refusal_is_thrown_into_a_dependency_that_yields(tasks):
     assert ends == ["rollback", "rollback", "commit"]
 
 
+async def test_a_routers_dependency_is_served_alike_with_no_user_and_no_admin(tasks):
+    heard = []
+
+    async def session(response: Response, background: BackgroundTasks, refuse: bool = False):
+        if refuse:
+            raise HTTPException(418, "No tea.")
+        response.set_cookie("visit", "1")
+        background.add_task(heard.append, "background")
+        try:
+            yield
+        except Exception:
+            heard.append("rolled back")
+            raise
+        heard.append("committed")
+
+    @tasks.task(expose=True)
+    async def nothing() -> None: ...
+
+    async def outcome(method, url, **options):
+        heard.clear()
+        response = await client.request(method, url, **options)
+        await eventually(lambda: {"committed", "rolled back"} & set(heard))
+        return response.status_code, response.cookies.get("visit"), heard
+
+    async with hosting(tasks, dependencies=[Depends(session)]) as client:
+        url = (await client.post("/tasks/nothing?wait=30")).json()["url"]
+        served = ["background", "committed"]
+        assert await outcome("POST", "/tasks/nothing") == (202, "1", served)
+        for path in "", "?wait=1", "/result", "/events":
+            assert await outcome("GET", url + path) == (200, "1", served)
+        assert await outcome("POST", "/tasks/nothing", json=[]) == (422, "1", ["rolled back"])
+        assert await outcome("GET", "/ops/stats") == (401, "1", ["rolled back"])
+        refused = await client.get(f"{url}?refuse=1")
+        assert refused.headers["content-type"] == "application/problem+json"
+        assert (refused.status_code, refused.json()["detail"]) == (418, "No tea.")
+
+
 async def test_nothing_stays_open_for_a_long_poll_an_upload_or_a_slow_body(tasks):
     pool = []
 

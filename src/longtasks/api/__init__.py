@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.routing import APIRoute
 
 from ..model.records import TaskRow
 from ..model.views import Task
@@ -31,7 +30,7 @@ from . import jobs as job_routes
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
 from .events import LAST_EVENT_PARAMETER, Events
-from .routing import Route, quick_route, route_class
+from .routing import Route, route_class
 from .start import START_PARAMETERS, Starts
 
 _ID_PARAMETER = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
@@ -64,7 +63,6 @@ class Api:
         of_clients, of_admins = tuple(filter(None, (owner, check))), tuple(filter(None, [check]))
         for_anyone = route_class(service, lambda _: ())
         for_clients = route_class(service, lambda _: of_clients, owner)
-        quick, self._checked = quick_route(service), route_class(service, self._starts.questions)
         for_admins = route_class(service, lambda _: of_admins, check)
 
         def group(tag: str, kind: type[Route], *dependencies: Any) -> APIRouter:
@@ -100,12 +98,12 @@ class Api:
             "/tasks/client.js",
             client_module,
             include_in_schema=False,
-            route_class_override=quick,
+            route_class_override=for_anyone,
         )
         add(
             "/tasks/{id}",
             get_task,
-            route_class_override=for_clients if of_clients else quick,
+            route_class_override=for_clients,
             name="longtasks.get_task",
             operation_id="longtasks_get_task",
             summary="Get Task",
@@ -113,8 +111,14 @@ class Api:
             response_model=Task,
             openapi_extra={"parameters": [_ID_PARAMETER, WAIT_PARAMETER]},
         )
-        self._start_at = len(self.router.routes)
-        self._add_start(self._checked if of_clients else quick)
+        add(
+            "/tasks/{name}",
+            self._starts.start,
+            route_class_override=route_class(service, self._starts.questions),
+            methods=["POST"],
+            include_in_schema=False,
+            openapi_extra={"parameters": START_PARAMETERS},
+        )
         add(
             "/tasks/{id}/events",
             watch_task,
@@ -141,23 +145,9 @@ class Api:
         for definition in service.types.values():
             self.expose(definition)
 
-    def _add_start(self, kind: type[APIRoute]) -> None:
-        self.router.add_api_route(
-            "/tasks/{name}",
-            self._starts.start,
-            route_class_override=kind,
-            methods=["POST"],
-            include_in_schema=False,
-            openapi_extra={"parameters": START_PARAMETERS},
-        )
-
     def expose(self, definition: Definition) -> None:
         if definition.options.expose is not False:
             self._starts.expose(definition, self._for_clients)
-        routes = self.router.routes
-        if self._starts.has_checks and not isinstance(routes[self._start_at], Route):
-            self._add_start(self._checked)
-            routes[self._start_at] = routes.pop()
         dependencies = definition.signature.dependencies
         borrowers = dependencies and not definition.in_child and dependencies.borrowers()
         if borrowers and self._service.settings.run_tasks:

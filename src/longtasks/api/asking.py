@@ -95,7 +95,7 @@ class Round:
         ) -> None:
             notes: Notes = request.scope[problems.NOTES]
             notes.responses.append(response)
-            notes.background, notes.asking = background, askers[0]
+            notes.background, notes.asking = background, next(iter(askers), None)
 
         *own, _ = inspect.signature(passed).parameters.values()
         passed.__signature__ = inspect.Signature([*own, *map(_parameter, enumerate(required))])  # type: ignore[attr-defined]
@@ -105,7 +105,7 @@ class Round:
 
         # Each step costs as much as a tenth of a poll. FastAPI calls an endpoint only if all have
         # passed, so it can take the answer only where there is no other.
-        _, *steps = (step for asker in askers for step in (asker.its_turn, asker.answered))
+        steps = [step for asker in askers for step in (asker.its_turn, asker.answered)][1:]
         endpoint = steps.pop() if len(askers) == 1 else dependencies
         self._handler: reading.Handler = APIRoute(
             path,

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, ClassVar, cast, get_args
+from typing import Annotated, Any, ClassVar, get_args
 
 from fastapi import Body, Request, Response, params
 from fastapi.datastructures import DefaultPlaceholder
@@ -43,6 +43,8 @@ class Route(APIRoute):
         self._endpoint, self._options = endpoint, options
         dependencies = [*self.documented, *(options.get("dependencies") or ())]
         shown: dict[str, Any] = options | {"dependencies": dependencies}
+        if _takes_only_the_request(endpoint, options):
+            endpoint = _deferred(endpoint)
         if options.get("include_in_schema", True):
             endpoint, shown["response_model"] = _renamed(endpoint, options["response_model"])
         super().__init__(path, endpoint, **shown)
@@ -57,19 +59,19 @@ class Route(APIRoute):
         plain = self._guarded(super().get_route_handler(), self)
         bare = functools.cache(self._bare_handler)
         questions_of, service = type(self).questions, self.service
-        rounds: dict[tuple[Question, ...], Round] = {}
+        rounds: dict[tuple[Question, ...], Round | None] = {}
 
         async def handle(request: Request) -> Response:
-            if not (questions := questions_of(request)):
+            if (questions := questions_of(request)) not in rounds:
+                rounds[questions] = self._round(request, questions)
+            if not (its_round := rounds[questions]):
                 return await plain(request)
             if edge.is_from_another_site(request, service):
                 return await bare()(request)  # which refuses it
-            if questions not in rounds:
-                rounds[questions] = self._round(request, questions)
             ours, theirs = await reading.read_twice(request, service)
             notes = Notes.begin(request.scope, theirs)
             try:
-                await rounds[questions].ask(notes)
+                await its_round.ask(notes)
             except problems.REFUSALS as error:
                 if problems.is_for_the_host(request, error):
                     raise
@@ -88,9 +90,7 @@ class Route(APIRoute):
         return handle
 
     def _bare_handler(self) -> reading.Handler:
-        signature = inspect.signature(self._endpoint)
-        needs_nothing = signature.parameters.keys() == {"request"} and not self.bare.dependencies
-        if needs_nothing and signature.return_annotation is Response:  # so FastAPI has no part
+        if _takes_only_the_request(self._endpoint, self._options):
             return edge.guarded(self.service, self._endpoint)
         return self._guarded(self.bare.get_route_handler(), self.bare)
 
@@ -99,7 +99,8 @@ class Route(APIRoute):
             handler = reading.with_checked_body(self.service, handler)
         return edge.guarded(self.service, handler)
 
-    def _round(self, request: Request, questions: Sequence[Question]) -> Round:
+    def _round(self, request: Request, questions: Sequence[Question]) -> Round | None:
+        """None if the host has no dependency at all on this route."""
         places = [
             included
             for _, included in walk(request.app.routes)
@@ -110,6 +111,8 @@ class Route(APIRoute):
             for place in places
             for dependency in place.dependencies[: len(place.dependencies) - len(self.dependencies)]
         ]
+        if not (required or questions):
+            return None
         askers = [question.asker for question in questions]
         return Round(places[0].path or "", required, askers, request.app)
 
@@ -135,28 +138,24 @@ def route_class(
     )
 
 
-def quick_route(service: Service) -> type[APIRoute]:
-    """For a busy route that asks none of the host's dependencies, and declares no body.
+def _takes_only_the_request(endpoint: Callable[..., Any], options: dict[str, Any]) -> bool:
+    """The busiest endpoints read their own parameters, and leave FastAPI nothing to do."""
+    signature = inspect.signature(endpoint)
+    answers_itself = signature.return_annotation is Response and not options.get("dependencies")
+    return answers_itself and signature.parameters.keys() == {"request"}
 
-    FastAPI matches its own class in fewer steps than a subclass, which saves a tenth of a poll.
+
+def _deferred(endpoint: reading.Handler) -> reading.Handler:
+    """It waits for the store only once FastAPI has let go of what it needed to call it.
+
+    The collector walks all that waiting requests hold, which takes a fifth of a poll's time.
     """
 
-    def make(path: str, endpoint: Callable[..., Any], **options: Any) -> APIRoute:
-        handle = edge.guarded(service, endpoint)
+    @functools.wraps(endpoint)
+    async def defer(request: Request) -> Response:
+        return responses.Later(endpoint, request)
 
-        @functools.wraps(endpoint)
-        async def guarded(request: Request) -> Response:
-            # It waits for the store only once FastAPI has let go of what it needed to call this.
-            # The collector walks all that waiting requests hold, which takes a fifth of a poll.
-            return responses.Later(handle, request)
-
-        options = _with_our_defaults(options)
-        options["response_model"] = _renamed(endpoint, options["response_model"])[1]
-        route = APIRoute(path, guarded, **options)
-        route.bare = route  # type: ignore[attr-defined]
-        return route
-
-    return cast(type[APIRoute], make)
+    return defer
 
 
 def _with_our_defaults(options: dict[str, Any]) -> dict[str, Any]:

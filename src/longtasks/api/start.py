@@ -94,10 +94,6 @@ class Starts:
             openapi_extra=extra,
         )
 
-    @property
-    def has_checks(self) -> bool:
-        return any(self._exposed.values())
-
     def questions(self, request: Request) -> tuple[Question, ...]:
         """`admin` is last, since it often raises, and what comes after that loses the cache."""
         auth, check = self._auth, self._exposed.get(request.scope["path_params"]["name"])
