@@ -194,7 +194,6 @@ def _as_body(parameter: inspect.Parameter) -> inspect.Parameter:
     return parameter.replace(annotation=Annotated[_apart(parameter.annotation), marker])
 
 
-@functools.cache
 def _apart(kind: Any) -> Any:
     return schemas.renamed(kind, _schema_name)
 
