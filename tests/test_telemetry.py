@@ -237,3 +237,36 @@ def test_sentry_gets_one_event_for_each_final_failure(launch, where, logs, no_ha
     assert (host.get("user"), host["tags"]) == (None, {"shop": "main"})
     assert len(events) == 7 + bool(logs)
     assert program.output.count("The shelf is empty.") == 1
+
+
+NAMED_BY_SENTRY = """
+import sentry_sdk
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+from longtasks import LongTasks
+
+class Printing(sentry_sdk.Transport):
+    def capture_envelope(self, envelope):
+        if event := envelope.get_event():
+            print("Named", event["transaction"])
+
+sentry_sdk.init("http://key@127.0.0.1/1", transport=Printing)
+tasks, app = LongTasks(), FastAPI()
+app.include_router(tasks.router(), prefix="/api")
+
+@app.middleware("http")
+async def complain(request, call_next):
+    response = await call_next(request)
+    sentry_sdk.capture_message("It was slow.")
+    return response
+
+with TestClient(app) as client:
+    assert client.get("/api/tasks/unknown").status_code == 404
+"""
+
+
+@sqlite_only
+def test_sentry_names_a_poll_with_the_routers_prefix(launch):
+    program = launch.python("-c", NAMED_BY_SENTRY)
+    assert program.wait(60) == 0
+    assert "Named /api/tasks/{id}" in program.output

@@ -101,7 +101,8 @@ async def test_a_routers_own_dependency_still_refuses_when_a_later_one_raises(ta
         assert len((await tasks.list()).items) == 4
 
 
-async def test_a_refusal_is_thrown_into_a_dependency_that_yields(tasks):
+@pytest.mark.parametrize("scope", ["request", "function"])
+async def test_a_refusal_is_thrown_into_a_dependency_that_yields(tasks, scope):
     ends = []
 
     async def session():
@@ -112,7 +113,7 @@ async def test_a_refusal_is_thrown_into_a_dependency_that_yields(tasks):
             raise
         ends.append("commit")
 
-    def charge(free: bool = False, _=Depends(session)):
+    def charge(free: bool = False, _=Depends(session, scope=scope)):
         if free:
             raise HTTPException(402)
         return True
@@ -162,6 +163,44 @@ async def test_a_routers_dependency_is_served_alike_with_no_user_and_no_admin(ta
         refused = await client.get(f"{url}?refuse=1")
         assert refused.headers["content-type"] == "application/problem+json"
         assert (refused.status_code, refused.json()["detail"]) == (418, "No tea.")
+
+
+async def test_with_nothing_yielded_headers_are_kept_and_a_refusal_runs_no_background_task(tasks):
+    heard = []
+
+    async def owner(response: Response, background: BackgroundTasks, note: str = ""):
+        response.set_cookie("visit", "1")
+        if note:
+            background.add_task(heard.append, note)
+        return "alice"
+
+    async with hosting(tasks, user=owner) as client:
+        for query in "", "?note=refused":
+            refused = await client.post(f"/tasks/double{query}", json=[])
+            missing = await client.get(f"/tasks/{'0' * 32}{query}")
+            assert (refused.status_code, refused.cookies["visit"]) == (422, "1")
+            assert (missing.status_code, missing.cookies["visit"]) == (404, "1")
+            assert missing.headers["cache-control"] == "no-store"
+        for query in "", "?note=served":
+            started = await client.post(f"/tasks/double{query}")
+            assert (started.status_code, started.cookies["visit"]) == (202, "1")
+        assert await eventually(lambda: heard) == ["served"]
+
+
+@pytest.mark.parametrize("router", [{}, {"user": user}])
+async def test_the_routers_max_body_size_holds(tasks, router):
+    async def in_pieces():
+        yield b'{"n": 1'
+        yield b" " * 50 + b"}"
+
+    app, headers = FastAPI(), ALICE | {"Content-Type": "application/json"}
+    app.include_router(tasks.router(**router), max_body_size=50)
+    async with listening(app) as client:
+        for body in b'{"n": 1}'.ljust(51), in_pieces():
+            response = await client.post("/tasks/double", content=body, headers=headers)
+            assert response.status_code == 413
+        assert not (await tasks.list()).items
+        await start(client, "double", {"n": 1}, headers=ALICE)
 
 
 async def test_nothing_stays_open_for_a_long_poll_an_upload_or_a_slow_body(tasks):

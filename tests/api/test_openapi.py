@@ -11,7 +11,7 @@ from fastapi.security import APIKeyHeader, OAuth2PasswordBearer
 from pydantic import BaseModel, Field, create_model
 
 from longtasks import File, LongTasks
-from longtasks.api.routing import OUR_SCHEMAS
+from longtasks.api.schema_names import OUR_SCHEMAS
 
 from ..conftest import serving, sqlite_only
 from .support import start

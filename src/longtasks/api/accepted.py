@@ -64,7 +64,7 @@ def respond(
             if not (just_started and notes.headers):
                 raise no_such_task(task_id)
             # `user` gave the route one new id and us another, whose cookie must not be sent.
-            notes.responses.clear()
+            notes.headers.clear()
             if not later.raw_headers:
                 log.warning(_COOKIE_LOST, request.scope["route"].path)
         accepts = request.headers.get("accept", "")
@@ -84,11 +84,10 @@ def respond(
                 'Depends(..., scope="function"), which closes it before the answer is sent.'
             )
         request.scope[problems.NOTES] = notes
-        # The task exists by now, so a cross-site rule here would only hide it.
-        response = await edge.guarded(service, answer, any_site=True)(request)
+        response = await edge.guarded(answer)(request)
         response.raw_headers += notes.headers
         return response
 
-    notes = Notes(lambda: Request(request.scope))  # without the body, which was the route's
+    notes = Notes(Request(request.scope))  # without the body, which was the route's
     later = responses.Later(make)  # so that `accepted()` needs no `await`
     return later

@@ -7,7 +7,7 @@ each one answers. Our own endpoint runs afterwards, and reads the notes.
 
 import contextlib
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,9 @@ from fastapi.routing import APIRoute, request_response
 from starlette.types import Receive, Scope, Send
 
 from . import problems, reading
+
+# Where in a request's scope FastAPI keeps what its dependencies have `yield`ed.
+STACKS = "fastapi_inner_astack", "fastapi_function_astack"
 
 
 class Refused(Exception):
@@ -33,25 +36,22 @@ class Nothing(Response):
             await self.background()
 
 
-@dataclass
+@dataclass(slots=True)
 class Notes:
     """What the host's dependencies have done in one request."""
 
-    request: Callable[[], Request]  # as they see it, with its body yet to be read
+    request: Request  # each round of them gets a copy, so that it may read the body
     values: dict["Asker", Any] = field(default_factory=dict)
     errors: dict["Asker", Exception] = field(default_factory=dict)
-    responses: list[Response] = field(default_factory=list)
+    headers: list[tuple[bytes, bytes]] = field(default_factory=list)
     background: BackgroundTasks | None = None
+    passed: bool = False  # whether the required dependencies have let the request in
     asking: "Asker | None" = None
 
     @classmethod
-    def begin(cls, scope: Scope, request: Callable[[], Request]) -> "Notes":
-        notes = scope[problems.NOTES] = cls(request)
+    def begin(cls, request: Request) -> "Notes":
+        notes = request.scope[problems.NOTES] = cls(request)
         return notes
-
-    @property
-    def headers(self) -> list[tuple[bytes, bytes]]:
-        return [header for response in self.responses for header in response.raw_headers]
 
 
 class Asker:
@@ -61,8 +61,11 @@ class Asker:
         async def its_turn(request: Request) -> None:
             request.scope[problems.NOTES].asking = self
 
-        async def answered(request: Request, value: Any = dependency) -> Response:
-            request.scope[problems.NOTES].values[self] = value
+        async def answered(
+            request: Request, response: Response, tasks: BackgroundTasks, value: Any = dependency
+        ) -> Response:
+            notes: Notes = request.scope[problems.NOTES]
+            notes.values[self], notes.headers, notes.background = value, response.raw_headers, tasks
             return Nothing()
 
         self.its_turn, self.answered = its_turn, answered
@@ -94,8 +97,7 @@ class Round:
             request: Request, response: Response, background: BackgroundTasks, **_: Any
         ) -> None:
             notes: Notes = request.scope[problems.NOTES]
-            notes.responses.append(response)
-            notes.background, notes.asking = background, next(iter(askers), None)
+            notes.passed, notes.headers, notes.background = True, response.raw_headers, background
 
         *own, _ = inspect.signature(passed).parameters.values()
         passed.__signature__ = inspect.Signature([*own, *map(_parameter, enumerate(required))])  # type: ignore[attr-defined]
@@ -106,41 +108,49 @@ class Round:
         # Each step costs as much as a tenth of a poll. FastAPI calls an endpoint only if all have
         # passed, so it can take the answer only where there is no other.
         steps = [step for asker in askers for step in (asker.its_turn, asker.answered)][1:]
+        self._askers, self._requires = askers, bool(required)
         endpoint = steps.pop() if len(askers) == 1 else dependencies
         self._handler: reading.Handler = APIRoute(
             path,
             endpoint,
-            dependencies=list(map(Depends, [passed, *steps])),
+            dependencies=list(map(Depends, [passed, *steps] if required else steps)),
             dependency_overrides_provider=app if hasattr(app, "dependency_overrides") else None,
         ).get_route_handler()
 
     async def ask(self, notes: Notes) -> None:
         """Raises what a required dependency raises. What is `yield`ed closes with the request."""
-        before = len(notes.responses)
+        notes.passed, notes.asking = not self._requires, next(iter(self._askers), None)
         try:
-            await self._handler(notes.request())
+            await self._handler(reading.copy_of(notes.request))
         except Exception as error:
-            if len(notes.responses) == before:
+            if not (notes.passed and notes.asking):
                 raise
-            if notes.asking and notes.asking not in notes.values:
+            if notes.asking not in notes.values:
                 notes.errors[notes.asking] = error
+
+    def is_over(self, notes: Notes) -> bool:
+        """Whether all have answered, and none has left anything to run or to close."""
+        return len(notes.values) + len(notes.errors) == len(self._askers) and not (
+            (notes.background and notes.background.tasks)
+            or any(notes.request.scope[key]._exit_callbacks for key in STACKS)
+        )
 
     async def ask_apart(self, notes: Notes) -> None:
         """As a request of its own, which is over when this returns."""
 
         async def ask(request: Request) -> Response:
-            apart = Notes.begin(request.scope, lambda: request)
+            apart = Notes.begin(request)
             await self.ask(apart)
             notes.values |= apart.values
             notes.errors |= apart.errors
-            notes.responses += apart.responses
+            notes.headers += apart.headers
             if apart.errors:
                 raise Refused
             return Nothing(background=apart.background)
 
         async def no_send(message: object) -> None: ...
 
-        copy = notes.request()
+        copy = reading.copy_of(notes.request)
         with contextlib.suppress(Refused):
             await request_response(ask)(dict(copy.scope), copy.receive, no_send)
 

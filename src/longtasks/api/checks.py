@@ -13,6 +13,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from ..errors import ConfigError, explain
+from ..plumbing import callables
 from . import asking
 from .problems import Unsolved
 
@@ -87,7 +88,7 @@ class Question:
             return refusal
         except RequestValidationError as error:
             return Unsolved(401, explain(error.errors()))
-        if remedy := _mistake_in(value):
+        if type(value) not in callables.FINAL and (remedy := _mistake_in(value)):
             raise ConfigError(f"{self._name} returned a {type(value).__name__} object. {remedy}")
         return value
 

@@ -20,17 +20,9 @@ _HEADERS = [
 ]
 
 
-def guarded(
-    service: Service, handler: Callable[[Request], Awaitable[Response]], *, any_site: bool = False
-) -> Handler:
+def guarded(handler: Callable[[Request], Awaitable[Response]]) -> Handler:
     async def handle(request: Request) -> Response:
         try:
-            if not any_site and is_from_another_site(request, service):
-                raise HTTPException(
-                    403,
-                    f"A page on another site ({errors.show(header(request, b'origin'))}) may not "
-                    "change anything here. If the site is yours, add it to cors_origins.",
-                )
             response = await handler(request)
         except REFUSALS as error:
             if is_for_the_host(request, error):
@@ -42,6 +34,15 @@ def guarded(
         return response if len(response.body) <= bodies.LARGE else streamed(response)
 
     return handle
+
+
+@guarded
+async def refuse_another_site(request: Request) -> Response:
+    raise HTTPException(
+        403,
+        f"A page on another site ({errors.show(header(request, b'origin'))}) may not "
+        "change anything here. If the site is yours, add it to cors_origins.",
+    )
 
 
 def is_from_another_site(request: Request, service: Service) -> bool:

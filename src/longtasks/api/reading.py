@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any
 
 from fastapi import Request, Response
@@ -34,10 +35,9 @@ def _declared_size(request: Request) -> int:
     return int(declared[:20]) if declared.isdecimal() else 0
 
 
-def capped(request: Request, limit: int, setting: str, *, early: bool = True) -> Receive:
+def capped(request: Request, limit: int, setting: str) -> Receive:
     """Gives the request's body, refusing it as soon as it is known to be too large."""
-    if early:
-        jsontext.check_size("The body", _declared_size(request), limit, setting)
+    jsontext.check_size("The body", _declared_size(request), limit, setting)
     # Not its `receive`, which has no more to give if the host's code has read the body already.
     received, pieces = 0, request.stream()
 
@@ -50,38 +50,48 @@ def capped(request: Request, limit: int, setting: str, *, early: bool = True) ->
     return receive
 
 
-async def read_twice(request: Request, service: Service) -> tuple[Request, Callable[[], Request]]:
-    """The request, and copies for dependencies that read the body first, as a signature's does."""
+@dataclass(slots=True)
+class _Replay:
+    """Receives the messages that have been heard, and then the rest of the request."""
+
+    heard: list[Message]
+    rest: Receive
+    limit: int
+    is_a_copy: bool = False  # it adds the rest to `heard` for later readers, up to the limit
+    place: int = 0
+    size: int = 0
+
+    async def __call__(self) -> Message:
+        if self.place == len(self.heard):
+            if not self.is_a_copy:
+                return await self.rest()
+            self.heard.append(await self.rest())
+        message, self.place = self.heard[self.place], self.place + 1
+        if self.is_a_copy:
+            self.size += len(message.get("body", b""))
+            jsontext.check_size("The body", self.size, self.limit, "max_args_size")
+        return message
+
+
+async def replayable(request: Request, service: Service) -> Request:
+    """The request, with a body that can still be read after `copy_of` it has been."""
     if request.scope["method"] in ("GET", "HEAD"):
-        return request, lambda: Request(request.scope, request.receive)
+        return request
     heard: list[Message] = []
     limit, size = service.settings.max_args_size, 0
-
-    def reader(*, keeps: bool) -> Request:
-        place = 0
-
-        async def receive() -> Message:
-            nonlocal place
-            if place == len(heard):
-                if not keeps:
-                    return await request.receive()
-                heard.append(await request.receive())
-            place += 1
-            return heard[place - 1]
-
-        return Request(request.scope, receive)
-
     # As on any route, the body comes first, so that a slow sender holds no database session.
     more = media_type(request) != "multipart/form-data" and _declared_size(request) <= limit
     while more and size <= limit:
         heard.append(message := await request.receive())
         size, more = size + len(message.get("body", b"")), message.get("more_body", False)
+    return Request(request.scope, _Replay(heard, request.receive, limit))
 
-    def copy() -> Request:
-        receive = capped(reader(keeps=True), limit, "max_args_size", early=False)
-        return Request(request.scope, receive)
 
-    return reader(keeps=False), copy
+def copy_of(request: Request) -> Request:
+    """For a dependency, which may read the body first, as one that checks a signature does."""
+    if isinstance(receive := request.receive, _Replay):
+        receive = _Replay(receive.heard, receive.rest, receive.limit, is_a_copy=True)
+    return Request(request.scope, receive)
 
 
 async def read_json(request: Request, service: Service) -> bytes:

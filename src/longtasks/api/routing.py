@@ -3,33 +3,22 @@
 import contextlib
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, ClassVar, get_args
+from typing import Any, ClassVar
 
-from fastapi import Body, Request, Response, params
-from fastapi.datastructures import DefaultPlaceholder
+from fastapi import Request, Response, params
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from ..plumbing import schemas
 from ..tasks.service import Service
 from . import edge, problems, reading, responses
-from .asking import Notes, Nothing, Refused, Round
+from .asking import STACKS, Notes, Nothing, Refused, Round
 from .checks import Question
 from .prefixes import walk
+from .schema_names import renamed
 
-SCHEMA_PREFIX = "LongTasks"
-# A host's model with one of these names gets another, so that ours never change.
-OUR_SCHEMAS = {
-    *("Affected", "Alert", "AttemptView", "BulkFilter", "Children", "DashboardLink"),
-    *("Durations", "Error", "ErrorGroup", "File", "Fired", "Health", "History", "Job"),
-    *("JobProblem", "LastError", "ListedStep", "Minute", "Page", "Point", "Progress"),
-    *("QueueState", "QueueStats", "RetryFrom", "Run", "Searched", "SignedUrls", "StartAny"),
-    *("Stats", "StepPage", "Task", "TaskMaybeNull", "TaskPage", "TaskTypeView", "Terms"),
-    *("Times", "TypeChange", "TypeHistory", "Wait", "WhyQueued", "WorkerView"),
-}
 _UNSENT = "longtasks.unsent"
 
 
@@ -43,64 +32,80 @@ class Route(APIRoute):
         self._endpoint, self._options = endpoint, options
         dependencies = [*self.documented, *(options.get("dependencies") or ())]
         shown: dict[str, Any] = options | {"dependencies": dependencies}
-        if _takes_only_the_request(endpoint, options):
-            endpoint = _deferred(endpoint)
         if options.get("include_in_schema", True):
-            endpoint, shown["response_model"] = _renamed(endpoint, options["response_model"])
+            endpoint, shown["response_model"] = renamed(endpoint, options["response_model"])
         super().__init__(path, endpoint, **shown)
+        self._ending = path.rpartition("}")[2]
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """Most requests that are another route's are told by their ending, which is far quicker."""
+        return super().matches(scope) if scope["path"].endswith(self._ending) else (Match.NONE, {})
 
     @functools.cached_property
     def bare(self) -> APIRoute:
         """Without any of the host's dependencies."""
         return APIRoute(self.path, self._endpoint, **self._options)
 
+    @functools.cached_property
+    def _now(self) -> reading.Handler:
+        """Answers while the host's dependencies are open."""
+        handler = self._endpoint
+        if not _takes_only_the_request(handler, self._options):
+            handler = self.bare.get_route_handler()
+            if self.bare.body_field:
+                handler = reading.with_checked_body(self.service, handler)
+        return edge.guarded(handler)
+
+    @functools.cached_property
+    def _later(self) -> reading.Handler:
+        """For a request with nothing open: it waits for the store once FastAPI has let go of it.
+
+        The collector's time grows with the square of the objects that each waiting request holds.
+        """
+        if not _takes_only_the_request(endpoint := self._endpoint, self._options):
+            return self._now
+
+        async def defer(request: Request) -> Response:
+            return responses.Later(endpoint, request)
+
+        return edge.guarded(defer)
+
     def get_route_handler(self) -> reading.Handler:
         """FastAPI calls this once for each place where the host has included the router."""
-        plain = self._guarded(super().get_route_handler(), self)
-        bare = functools.cache(self._bare_handler)
-        questions_of, service = type(self).questions, self.service
+        questions_of = type(self).questions
         rounds: dict[tuple[Question, ...], Round | None] = {}
 
         async def handle(request: Request) -> Response:
+            if edge.is_from_another_site(request, self.service):
+                return await edge.refuse_another_site(request)
             if (questions := questions_of(request)) not in rounds:
                 rounds[questions] = self._round(request, questions)
-            if not (its_round := rounds[questions]):
-                return await plain(request)
-            if edge.is_from_another_site(request, service):
-                return await bare()(request)  # which refuses it
-            ours, theirs = await reading.read_twice(request, service)
-            notes = Notes.begin(request.scope, theirs)
-            try:
-                await its_round.ask(notes)
-            except problems.REFUSALS as error:
-                if problems.is_for_the_host(request, error):
-                    raise
-                response = problems.as_problem(error)
-            else:
-                response = await bare()(ours)
-            response.raw_headers += notes.headers
-            if response.status_code >= 400:
-                request.scope[_UNSENT] = response
-                raise Refused(f"The request was answered with {response.status_code}.")
-            if isinstance(response, responses.Slow):  # it must not keep a database session, say
-                request.scope[_UNSENT], response = response, Nothing()
-            response.background = notes.background
-            return response
+            if its_round := rounds[questions]:
+                return await self._after(its_round, request)
+            return _held_back(request, await self._later(request))
 
         return handle
 
-    def _bare_handler(self) -> reading.Handler:
-        if _takes_only_the_request(self._endpoint, self._options):
-            return edge.guarded(self.service, self._endpoint)
-        return self._guarded(self.bare.get_route_handler(), self.bare)
-
-    def _guarded(self, handler: reading.Handler, route: APIRoute) -> reading.Handler:
-        if route.body_field:
-            handler = reading.with_checked_body(self.service, handler)
-        return edge.guarded(self.service, handler)
+    async def _after(self, its_round: Round, request: Request) -> Response:
+        notes = Notes.begin(request := await reading.replayable(request, self.service))
+        try:
+            await its_round.ask(notes)
+        except problems.REFUSALS as error:
+            if problems.is_for_the_host(request, error):
+                raise
+            response = problems.as_problem(error)
+        else:
+            response = await (self._later if its_round.is_over(notes) else self._now)(request)
+        response.raw_headers += notes.headers
+        if response.status_code >= 400:
+            request.scope[_UNSENT] = response
+            raise Refused(f"The request was answered with {response.status_code}.")
+        response = _held_back(request, response)
+        response.background = notes.background
+        return response
 
     def _round(self, request: Request, questions: Sequence[Question]) -> Round | None:
-        """None if the host has no dependency at all on this route."""
+        """None if FastAPI has nothing to do: the host has no dependency at all on this route."""
         places = [
             included
             for _, included in walk(request.app.routes)
@@ -111,7 +116,8 @@ class Route(APIRoute):
             for place in places
             for dependency in place.dependencies[: len(place.dependencies) - len(self.dependencies)]
         ]
-        if not (required or questions):
+        # Sentry learns of the router's prefix, for a request's name, only in FastAPI's handler.
+        if not (required or questions or "sentry_sdk" in sys.modules):
             return None
         askers = [question.asker for question in questions]
         return Round(places[0].path or "", required, askers, request.app)
@@ -121,6 +127,8 @@ class Route(APIRoute):
             with contextlib.suppress(Refused):
                 await super().handle(scope, receive, send)
             if _UNSENT in scope:
+                for key in STACKS:  # closed by now, and of no use to a request that waits
+                    scope.pop(key, None)
                 await scope.pop(_UNSENT)(scope, receive, send)
         finally:
             scope.pop(problems.NOTES, None)  # they point back at the scope, and hold the body
@@ -138,24 +146,19 @@ def route_class(
     )
 
 
+def _held_back(request: Request, response: Response) -> Response:
+    """A slow answer is sent once FastAPI is done, so that it keeps no database session, say."""
+    if not isinstance(response, responses.Slow):
+        return response
+    request.scope[_UNSENT] = response
+    return Nothing()
+
+
 def _takes_only_the_request(endpoint: Callable[..., Any], options: dict[str, Any]) -> bool:
     """The busiest endpoints read their own parameters, and leave FastAPI nothing to do."""
     signature = inspect.signature(endpoint)
     answers_itself = signature.return_annotation is Response and not options.get("dependencies")
     return answers_itself and signature.parameters.keys() == {"request"}
-
-
-def _deferred(endpoint: reading.Handler) -> reading.Handler:
-    """It waits for the store only once FastAPI has let go of what it needed to call it.
-
-    The collector walks all that waiting requests hold, which takes a fifth of a poll's time.
-    """
-
-    @functools.wraps(endpoint)
-    async def defer(request: Request) -> Response:
-        return responses.Later(endpoint, request)
-
-    return defer
 
 
 def _with_our_defaults(options: dict[str, Any]) -> dict[str, Any]:
@@ -164,42 +167,3 @@ def _with_our_defaults(options: dict[str, Any]) -> dict[str, Any]:
         "generate_unique_id_function": lambda route: f"longtasks_{route.name}",
         "responses": problems.PROBLEMS | (options.get("responses") or {}),
     }
-
-
-def _renamed(endpoint: Callable[..., Any], answer: Any) -> tuple[Callable[..., Any], Any]:
-    """An endpoint and its response model, with schemas whose names cannot clash with the host's."""
-    signature = inspect.signature(endpoint)
-    if isinstance(answer, DefaultPlaceholder):
-        answer = signature.return_annotation
-    answer = None if answer in (None, Response, signature.empty) else _apart(answer)
-    parameters = [_as_body(parameter) for parameter in signature.parameters.values()]
-    if parameters == list(signature.parameters.values()):
-        return endpoint, answer
-
-    @functools.wraps(endpoint)
-    async def renamed(**arguments: Any) -> Any:
-        return await endpoint(**arguments)
-
-    renamed.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    return renamed, answer
-
-
-def _as_body(parameter: inspect.Parameter) -> inspect.Parameter:
-    parts = (parameter.annotation, *get_args(parameter.annotation))
-    marker = next((p for p in parts if isinstance(p, (params.Param, params.Body))), None)
-    if not marker and any(inspect.isclass(p) and issubclass(p, BaseModel) for p in parts):
-        marker = Body()
-    if not isinstance(marker, params.Body):
-        return parameter
-    return parameter.replace(annotation=Annotated[_apart(parameter.annotation), marker])
-
-
-def _apart(kind: Any) -> Any:
-    return schemas.renamed(kind, _schema_name)
-
-
-def _schema_name(module: str, name: str) -> str:
-    """Pydantic shows the module only where two names clash. Ours is private, so it is left out."""
-    if module.partition(".")[0] == "longtasks":
-        return SCHEMA_PREFIX + name
-    return f"{module}.{SCHEMA_PREFIX}{'App' if name in OUR_SCHEMAS else ''}{name}"

@@ -114,7 +114,7 @@ class Starts:
         self._answers.require_running(request)
         wait, options = wait_of(request), options_of(request)
         if definition.signature.files and reading.media_type(request) in forms.FORMS:
-            return responses.Later(self._upload, request, definition, options, caller, wait)
+            return responses.Later(self._upload, request, definition, options, caller, base, wait)
         body = await reading.read_json(request, self._service)
         row = await self.enqueue(definition, body or b"{}", options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
@@ -125,9 +125,9 @@ class Starts:
         definition: Definition,
         options: Options,
         caller: Caller,
+        base: str,
         wait: float,
     ) -> Response:
-        base = edge.base_of(request)
         async with forms.read(request, definition.signature, self._service.settings) as fields:
             row = await self.enqueue(definition, fields, options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
