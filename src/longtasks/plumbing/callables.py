@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -98,7 +99,7 @@ def needs_a_loop(value: Any) -> bool:
 
 def drained(value: Any) -> Any:
     """A generator's body runs only as it is read."""
-    return list(value) if inspect.isgenerator(value) else value
+    return list(value) if type(value) is types.GeneratorType else value
 
 
 async def finished(value: Any) -> Any:

@@ -81,7 +81,7 @@ class Codec:
 
     def exactly(self, value: Any, shown: str, others: Sequence[Form] = ()) -> str | None:
         """`shown` with the first form that is seen to give the value back, if there is one."""
-        if self.is_plain or self._gives(shown, value, self._same):
+        if self._gives(shown, value, self._same):
             return shown
         forms: list[Form] = [
             lambda: f"{FIELDS}{jsontext.exact(value, self._write)}}}",

@@ -97,8 +97,8 @@ def encode(
             rows.load_all(value)
         serializer = adapter.serializer
         text = serializer.to_json(value, by_alias=True, round_trip=round_trip, warnings=False)
-        # Pydantic writes NaN as null, so only the Python values can show it.
-        if b"null" in text or b"NaN" in text or b"Infinity" in text:
+        # Pydantic writes NaN as null, so only the Python values can show it. `in` is slow on bytes.
+        if text.find(b"null") >= 0 or text.find(b"NaN") >= 0 or text.find(b"Infinity") >= 0:
             _inspect(write(value, warnings=False))
         if len(text) > 2 * MAX_DEPTH:  # too short otherwise to nest too deep or hold a huge int
             _inspect(from_json(text))

@@ -5,30 +5,30 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from .bridge import Reply
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
+_Work = tuple[contextvars.Context, Callable[[Any], None], Callable[..., Any], tuple[Any, ...]]
 
 
 class Threads:
     """The caller sets the bound. They are daemons, so that stuck code blocks no exit."""
 
     def __init__(self) -> None:
-        self._work: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._work: queue.SimpleQueue[_Work | None] = queue.SimpleQueue()
         self._idle: deque[None] = deque()  # a token for each thread that is free
 
-    def run(self, function: Callable[[], T], then: Callable[[T | BaseException], None]) -> None:
-        """`then` gets the function's value, or what it raised."""
-
-        def work() -> None:
-            try:
-                value = function()
-            except BaseException as error:
-                return then(error)
-            then(value)
-
+    def run(
+        self,
+        variables: contextvars.Context,
+        then: Callable[[T | BaseException], None],
+        function: Callable[[*Args], T],
+        *args: *Args,
+    ) -> None:
+        """`then` gets the function's value, or what it raised. Both run with the variables."""
         waiting, idle = self._work, self._idle
         try:
             idle.pop()
@@ -38,15 +38,15 @@ class Threads:
                     None, _serve, "longtasks-task", (waiting, idle), daemon=True
                 ).start()
             except RuntimeError as error:  # the system has no thread to give
-                return then(error)
-        waiting.put(work)
+                return variables.run(then, error)
+        waiting.put((variables, then, function, args))
 
     async def call(self, function: Callable[[], T]) -> T:
         """As `asyncio.to_thread`, whose few threads the application needs for itself."""
         reply: Reply[list[list[T] | BaseException]] = Reply()
         variables = contextvars.copy_context()
         # In a list, so that whatever it returns or raises travels as a value.
-        self.run(lambda: [variables.run(function)], lambda ended: reply.give([ended]))
+        self.run(variables, lambda ended: reply.give([ended]), lambda: [function()])
         (ended,) = await reply
         if isinstance(ended, BaseException):
             raise ended
@@ -58,9 +58,18 @@ class Threads:
         work.put(None)
 
 
-def _serve(work: queue.SimpleQueue[Callable[[], None] | None], idle: deque[None]) -> None:
-    while function := work.get():
-        function()
-        del function  # or it would keep its arguments and result alive while idle
+def _serve(waiting: queue.SimpleQueue[_Work | None], idle: deque[None]) -> None:
+    while work := waiting.get():
+        work[0].run(_do, work)
+        del work  # or it would keep its arguments alive while idle
         idle.append(None)
-    work.put(None)
+    waiting.put(None)
+
+
+def _do(work: _Work) -> None:
+    _, then, function, args = work
+    try:
+        value = function(*args)
+    except BaseException as error:
+        return then(error)
+    then(value)

@@ -1,5 +1,6 @@
 """Creating tasks: the parent, then the idempotency key, then `unique`, then the backlog."""
 
+import itertools
 from collections.abc import Callable
 from operator import attrgetter
 
@@ -19,15 +20,15 @@ _specials = attrgetter("parent", "key", "unique_key", "backlog", "limit_key", "f
 _PLAIN = None, None, None, None, None, ()
 
 
-def _need_only_a_row(tasks: list[NewTask]) -> bool:
-    return all(map(_PLAIN.__eq__, map(_specials, tasks)))
+def _need_only_rows(requests: list[list[NewTask]]) -> bool:
+    return set(map(_specials, itertools.chain.from_iterable(requests))) == {_PLAIN}
 
 
-@one_statement(_need_only_a_row)
+@one_statement(_need_only_rows)
 async def enqueue(turn: Turn, requests: list[list[NewTask]]) -> list[tuple[float, list[Answer]]]:
     """The time, and for each task its own id, the id of the task it repeats, or a refusal."""
     tasks = [task for request in requests for task in request]
-    if not turn.replay and _need_only_a_row(tasks):
+    if not turn.replay and _need_only_rows(requests):
         await transitions.create(turn, tasks)
         return [(turn.now, [task.id for task in request]) for request in requests]
     instead: dict[str, Answer] = {}

@@ -39,7 +39,7 @@ class Save(NamedTuple):
     restores_retries: bool = False
 
 
-@one_statement(lambda save: not save.restores_retries)
+@one_statement(lambda saves: not any(save.restores_retries for save in saves))
 async def save(turn: Turn, saves: list[Save]) -> list[bool]:
     """False where the claim is no longer the task's."""
     # A batch may hold two claims of one task. The answer goes by id, so keep only the newer.

@@ -9,7 +9,6 @@ from ..model.records import NewTask
 from ..store import enqueue, keys, links
 from ..store import files as stored_files
 from ..store.engine.queues import TURN_BYTES
-from ..store.engine.runner import Runner
 from ..store.files import StoredChunks
 from ..store.session import SessionRunner
 from . import files, repeats, tracing
@@ -41,16 +40,17 @@ async def start(
     base: str | None = None,
 ) -> list[Started]:
     """Checks all the arguments before it stores anything. `caller` is a client over HTTP."""
-    settings, signature, session = service.settings, definition.signature, options.session
-    drafter = Drafter(definition, options, settings, caller, base, service.base)
+    signature, session = definition.signature, options.session
+    drafter = Drafter(definition, options, service.settings, caller, base, service.base)
     checked = [(given, signature.validate(given)) for given in arguments]
-    runner: Runner = service
     chunks = service.chunks
-    if session is not None or not service.store.opened:
-        chunks = StoredChunks(runner := await service.runner_for(session), settings.max_file_size)
+    if session is not None:
+        chunks = StoredChunks(await service.runner_for(session), chunks.max_file_size)
+    elif not service.store.opened:
+        await service.open()
     uploaded: list[File] = []
     try:
-        drafts, store = [], service.store
+        drafts, store, parent = [], service.store, drafter.parent
         checked.reverse()
         while checked:  # each is let go as it is encoded
             given, values = checked.pop()
@@ -59,19 +59,20 @@ async def start(
             for name in signature.files:
                 digests |= await _upload(service, chunks, values.get(name), task_id, uploaded)
             drafts.append(drafter.draft(task_id, now, given, values, digests))
+        del drafter, checked  # the collector would walk them, for each start that waits
         if definition.options.unique:
             await _renew_twins(service, chunks, definition)
-        if drafter.parent and drafter.parent.claim.has_run:
-            started = await _find_or_store(service, chunks, definition, drafts, drafter.parent)
+        if parent and parent.claim.has_run:
+            started = await _find_or_store(service, chunks, definition, drafts, parent)
         else:
             started = await _store(service, chunks, definition, drafts)
-        if session is not None and isinstance(runner, SessionRunner):
+        if session is not None and isinstance(runner := chunks.runner, SessionRunner):
             runner.warn_if_left_open(definition.name, [s.id for s in started if s.id == s.draft.id])
         return started
     finally:
         if uploaded:
             with contextlib.suppress(Exception):  # upkeep gives them up later anyway
-                await runner.write(stored_files.discard, [file.id for file in uploaded])
+                await chunks.runner.write(stored_files.discard, [file.id for file in uploaded])
 
 
 async def _upload(
@@ -116,18 +117,15 @@ async def _store(
         now, answers = await chunks.runner.write_merged(enqueue.enqueue, commit)
         for place, answer in enumerate(answers):
             draft = commit[place]
-            if isinstance(answer, str):
-                started.append(Started(answer, draft, now))
-            elif isinstance(answer, keys.KeyReused) and await repeats.has_same_arguments(
+            if isinstance(answer, keys.KeyReused) and await repeats.has_same_arguments(
                 chunks, definition, draft, answer.task_id
             ):
                 draft.fingerprint = answer.fingerprint
-                now, (again,) = await chunks.runner.write_merged(enqueue.enqueue, [draft])
-                if isinstance(again, Exception):
-                    raise again
-                started.append(Started(again, draft, now))
-            else:
+                now, again = await chunks.runner.write_merged(enqueue.enqueue, [draft])
+                answer = again[0]
+            if not isinstance(answer, str):
                 raise answer
+            started.append(Started(answer, draft, now))
     return started
 
 

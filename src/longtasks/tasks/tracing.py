@@ -5,6 +5,7 @@ Starting or ending one calls the host's sampler and processors, so never do it o
 
 import contextlib
 import functools
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from urllib.parse import urlsplit
@@ -55,6 +56,12 @@ def _tracer_of(provider: trace.TracerProvider) -> trace.Tracer | None:
     return None if is_unset else provider.get_tracer("longtasks")
 
 
+@functools.lru_cache(maxsize=1)
+def _tracer_in(millisecond: int) -> trace.Tracer | None:
+    """Asking reads the environment, so a burst of starts asks once in each millisecond."""
+    return tracer()
+
+
 def _attributes(service: Service, operation: str, name: str) -> dict[str, str | int]:
     """The task type is the destination."""
     attributes: dict[str, str | int] = {
@@ -89,7 +96,7 @@ def sends(start: _Start[P, S]) -> _Start[P, S]:
     def send(
         service: Service, definition: Definition, /, *args: P.args, **kwargs: P.kwargs
     ) -> Coroutine[Any, Any, S]:
-        if not (spans := tracer()):
+        if not (spans := _tracer_in(time.monotonic_ns() // 10**6)):
             return start(service, definition, *args, **kwargs)
         attributes = _attributes(service, "send", definition.name)
         kind = trace.SpanKind.PRODUCER

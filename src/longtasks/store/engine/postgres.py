@@ -168,7 +168,7 @@ class _Channel(Channel):
         if pooled := self._database.pooled:  # there, only a transaction has our settings
             await self.begin()
         yield
-        if pooled or topics:
+        if pooled:
             await self.commit(topics)
 
     async def rollback(self) -> None:

@@ -221,6 +221,7 @@ class Writer(_CallQueue):
         self._awake.set()
 
     async def _serve(self) -> None:
+        # A copy, since other threads add to it meanwhile.
         if not self._turn_wanted and self._is_one_statement(waiting := self._waiting.copy()):
             return await self._autocommit(self._one_turn_of(self._take(len(waiting))))
         if self.room.trouble:
@@ -248,7 +249,8 @@ class Writer(_CallQueue):
             self.channel.postgres or (self.claimer and self.claimer.free())
         ):
             return False
-        return all(c.operation is operation and c.merged and test(c.item) for c in calls)
+        items = [call.item for call in calls if call.operation is operation and call.merged]
+        return len(items) == len(calls) and test(items)
 
     def _one_turn_of(self, calls: list[Call]) -> list[Call]:
         """Puts back the rest. Small calls pass large ones, so a heartbeat waits for one turn."""
@@ -291,9 +293,10 @@ class Writer(_CallQueue):
 
     async def _autocommit(self, calls: list[Call]) -> None:
         """One round trip, where a transaction takes three."""
+        topics: set[Topic] = set()
         try:
             await self.channel.sync_clock()
-            async with self.channel.autocommit(topics := set[Topic]()):
+            async with self.channel.autocommit(topics):
                 turn = Turn(self.channel, self._now())
                 turn.topics = topics
                 results = await perform(turn, calls)

@@ -15,12 +15,12 @@ Merged = Callable[[Turn, list[Item]], Awaitable[list[T]]]
 Pending = Coroutine[Any, Any, T]
 Operation = Callable[..., Awaitable[Any]]
 Marked = TypeVar("Marked", bound=Operation)
-ONE_STATEMENT: dict[Operation, Callable[[Any], object]] = {}
+ONE_STATEMENT: dict[Operation, Callable[[list[Any]], bool]] = {}
 SURVEYING: set[Operation] = set()
 
 
-def one_statement(test: Callable[[Any], object]) -> Callable[[Marked], Marked]:
-    """Marks a merged write that needs no transaction while all its items pass a test."""
+def one_statement(test: Callable[[list[Any]], bool]) -> Callable[[Marked], Marked]:
+    """Marks a merged write that needs no transaction if its items pass a test."""
 
     def mark(operation: Marked) -> Marked:
         ONE_STATEMENT[operation] = test

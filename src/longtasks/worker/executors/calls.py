@@ -39,7 +39,7 @@ def call(execution: Execution, injected: Injected) -> object:
     execution.code_begins()
     try:
         value = definition.function(**values, **injected)
-        return value if definition.is_async or value is None else callables.drained(value)
+        return value if definition.is_async else callables.drained(value)
     except BaseException:
         execution.raised_in = contextvars.copy_context()
         raise

@@ -56,10 +56,7 @@ class ProcessExecutor:
         self._closed = False
 
     def start(self, execution: Execution, variables: contextvars.Context) -> None:
-        self._threads.run(
-            lambda: variables.run(self._run, execution),
-            lambda how: variables.run(execution.exited, how),
-        )
+        self._threads.run(variables, execution.exited, self._run, execution)
 
     def _run(self, execution: Execution) -> Exit | KnownExit:
         execution.prepare()

@@ -22,10 +22,7 @@ class ThreadExecutor:
         if around.needs_a_loop(execution):
             loop.start(execution, variables, self._host, self._from_the_loop)
         else:
-            self._threads.run(
-                lambda: variables.run(self._alone, execution),
-                lambda how: variables.run(execution.exited, how),
-            )
+            self._threads.run(variables, execution.exited, self._alone, execution)
 
     def _alone(self, execution: Execution) -> Exit:
         execution.prepare()
@@ -36,7 +33,7 @@ class ThreadExecutor:
         future: Future[Exit | BaseException] = Future()
         future.set_running_or_notify_cancel()
         variables = contextvars.copy_context()
-        self._threads.run(lambda: variables.run(self._call, execution, injected), future.set_result)
+        self._threads.run(variables, future.set_result, self._call, execution, injected)
         try:
             answer = await asyncio.wrap_future(future)
         except asyncio.CancelledError:
