@@ -142,13 +142,29 @@ def test_a_worker_that_froze_while_the_clock_was_ahead_loses_its_task_after_one_
     clock(DAY)
     follows(engine, DAY)
     launch.serve(APP, **options)
+    freeze(server, engine)
+    clock(0)
+    until(lambda: Path("held").read_text() == "started\n" * 2)
+
+
+def test_after_a_jump_a_worker_has_three_seconds_to_notice_it(launch, engine, clock):
+    options = {"env": {"MOVABLE_CLOCK": "1"}}
+    server = launch.serve(APP, lease=600, **options)
+    judge = launch.serve(APP, lease=2, run_tasks=False, **options)
+    await_beats(engine, judge.pid, 7)  # by now the server has been silent for the judge's lease
+    freeze(server, engine)
+    jumped = time.monotonic()
+    clock(DAY)
+    until(lambda: not rows(engine, f"SELECT id FROM longtasks_workers WHERE pid = {server.pid}"))
+    assert time.monotonic() - jumped >= 3
+
+
+def freeze(server, engine):
     while True:  # on SQLite, one that froze in a commit would hold up everyone
         server.signal(signal.SIGSTOP)
         if engine.name != "sqlite" or is_unlocked():
-            break
+            return
         server.signal(signal.SIGCONT)
-    clock(0)
-    until(lambda: Path("held").read_text() == "started\n" * 2)
 
 
 def is_unlocked():
