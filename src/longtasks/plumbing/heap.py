@@ -8,6 +8,7 @@ from itertools import islice
 from pydantic import BaseModel
 
 BULKY = 2**20  # bytes
+_SMALL = {type(None), bool, int, float}
 _ON_GLIBC = platform.system() == "Linux" and platform.libc_ver()[0] == "glibc"
 # Threads gain nothing by encoding large values side by side, and each would hold copies.
 copying = threading.RLock()
@@ -20,6 +21,8 @@ def trim() -> None:
 
 
 def seems_bulky(value: object, depth: int = 2) -> bool:
+    if type(value) in _SMALL:
+        return False
     if isinstance(value, (str, bytes)):
         return len(value) > BULKY
     if isinstance(value, (list, tuple, dict)):
