@@ -26,6 +26,10 @@ class ExitKind(StrEnum):
     ABANDONED = auto()  # it did not stop when told to, and is still running
 
 
+# For the path of every task, since looking a member up in an enum is slow.
+RETURNED, SUCCEEDED = ExitKind.RETURNED, Outcome.SUCCEEDED
+
+
 class Exit(NamedTuple):
     """What came of calling a task's code. It is plain data, since it may come from a child."""
 
@@ -68,8 +72,8 @@ def decide(
     claim: Claim, exit: Exit, stop: Stop | None, policy: Policy, now: float, jitter: float = 0
 ) -> Ending:
     """A cancel can still come after this. `store.transitions` settles that race."""
-    if exit.kind == ExitKind.RETURNED:  # even if it was told to stop: the work is done
-        return Ending(Outcome.SUCCEEDED, exit.text)
+    if exit.kind == RETURNED:  # even if it was told to stop: the work is done
+        return Ending(SUCCEEDED, exit.text)
     if stop == Stop.CANCELED:
         return Ending(Outcome.CANCELED)
     if exit.kind == ExitKind.WAITS:

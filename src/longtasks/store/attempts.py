@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlmodel import col, select
 
 from ..model import endings
-from ..model.endings import Ending, Exit, ExitKind, Policy
+from ..model.endings import SUCCEEDED, Ending, Exit, ExitKind, Policy
 from ..model.history import failure_of
 from ..model.records import Claim, Report
 from ..model.states import FAILURES, Outcome, Status, Stop
@@ -19,7 +19,6 @@ from .history import add as add_to_history
 from .tables import Attempts, Tasks
 from .transitions import Finish, Requeue, Unload
 
-_SUCCEEDED = Outcome.SUCCEEDED  # looking a member up in an enum is slow
 _FENCE = f"""
 SELECT t.id, t.claims, t.attempts FROM {batch("id text, claim int")} CROSS JOIN longtasks_tasks t
 WHERE {UNDER_CLAIM} {either("", "FOR SHARE OF t")}
@@ -113,15 +112,15 @@ async def end(turn: Turn, ends: list[End], last_seen: Mapping[str, float] = {}) 
 
 
 async def _end(turn: Turn, ends: list[End]) -> set[str]:
-    # A plain success needs only its task's row, which then tells all about the attempt.
+    # A success with nothing to report or record needs only its task's row, which tells the rest.
     notable = [
-        e for e in ends if e.ending.outcome is not _SUCCEEDED or e.report or e.logged or e.abandoned
+        e for e in ends if e.ending.outcome is not SUCCEEDED or e.report or e.logged or e.abandoned
     ]
     if reports := [e.report for e in notable if e.report]:
         await report(turn, reports)
     if still_running := [(e.task_id, e.claim) for e in notable if e.abandoned]:
         await abandoned.add(turn, still_running)
-    troubled = {e.task_id: e for e in notable if e.ending.outcome is not _SUCCEEDED}
+    troubled = {e.task_id: e for e in notable if e.ending.outcome is not SUCCEEDED}
     if interrupted := [e for e in troubled.values() if e.ending.outcome == Outcome.INTERRUPTED]:
         await turn.rows(_COUNT_INTERRUPTIONS, batch=[(e.task_id, e.claim) for e in interrupted])
     again = [e for e in troubled.values() if e.ending.again_at is not None]
@@ -165,7 +164,7 @@ def _finishes(ends: list[End], but: set[str]) -> list[Finish]:
     running, success = Status.RUNNING.value, (Status.SUCCEEDED.value, None)
     for task_id, claim, ending, _, _, _ in ends:
         if task_id not in but:
-            status, error = success if ending.outcome is _SUCCEEDED else endings.failed_as(ending)
+            status, error = success if ending.outcome is SUCCEEDED else endings.failed_as(ending)
             finishes.append((task_id, claim, running, status, ending.result, error))
     return finishes
 

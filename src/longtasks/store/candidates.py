@@ -74,7 +74,8 @@ async def oldest(
 
 
 _SUSPECTS = f"""SELECT t.strikes, t.crashes, {FIELDS}
-    FROM {next_in_line(Blocked.CRASHED, "200", SKIP_LOCKED)} ORDER BY 1 DESC, 2, t.run_at, t.id"""
+    FROM {next_in_line(Blocked.CRASHED, "200", SKIP_LOCKED, "*")}
+    ORDER BY 1 DESC, 2, t.run_at, t.id"""
 
 
 async def suspects(turn: Turn, wanted: list[WantedType]) -> dict[Candidate, tuple[int, int]]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..model.records import Claim
 from ..model.states import UNFINISHED, Blocked, Status
-from .engine.sql import batch, either
+from .engine.sql import among_few, batch, either
 
 SCHEDULED, QUEUED = f"'{Status.SCHEDULED}'", f"'{Status.QUEUED}'"
 RUNNING, WAITING = f"'{Status.RUNNING}'", f"'{Status.WAITING}'"
@@ -37,27 +37,32 @@ class WantedType(NamedTuple):
     queue: str
 
 
-# The table `b` of a worker's types that are not paused, from a batch of `WantedType`. NOT IN reads
-# each list once, and the OFFSET keeps PostgreSQL from asking again for each of their tasks.
+# The table `b` of a worker's types that are not paused, from a batch of `WantedType`. The OFFSET
+# keeps PostgreSQL from asking again for each of their tasks.
 WANTED = f"""(SELECT b.name FROM {batch("name text, queue text")}
-    WHERE b.queue NOT IN (SELECT name FROM longtasks_paused_queues)
-    AND b.name NOT IN (SELECT name FROM longtasks_task_types WHERE paused)
+    WHERE NOT b.queue {among_few("SELECT name FROM longtasks_paused_queues")}
+    AND NOT b.name {among_few("SELECT name FROM longtasks_task_types WHERE paused")}
     {either("", "OFFSET 0")}) b"""
 
 
-def first_of_each(where: str, order: str, limit: str, lock: str = "") -> str:
+def first_of_each(where: str, order: str, limit: str, lock: str = "", columns: str = "*") -> str:
     """Follows a table `b`: joins to each of its rows the first matching tasks, as `t`."""
     rest = f"FROM longtasks_tasks WHERE {where} ORDER BY {order} LIMIT {limit}"
     return either(
         f"CROSS JOIN longtasks_tasks t ON t.rowid IN (SELECT rowid {rest})",
-        f"CROSS JOIN LATERAL (SELECT ctid, * {rest} {lock}) t",
+        f"CROSS JOIN LATERAL (SELECT ctid, {columns} {rest} {lock}) t",
     )
 
 
-def next_in_line(blocked: Blocked | str, limit: str, lock: str = "") -> str:
-    """A FROM clause with the first queued tasks of each wanted type, as `t`."""
+def next_in_line(
+    blocked: Blocked | str, limit: str, lock: str = "", columns: str = "priority, party"
+) -> str:
+    """A FROM clause with the first queued tasks of each wanted type, as `t`.
+
+    PostgreSQL prepares every one of the `columns` in each run, even those that are not used.
+    """
     where = f"status = {QUEUED} AND name = b.name AND blocked = {blocked}"
-    return f"{WANTED} {first_of_each(where, QUEUE_ORDER, limit, lock)}"
+    return f"{WANTED} {first_of_each(where, QUEUE_ORDER, limit, lock, columns)}"
 
 
 def types_with(blocked: Blocked) -> str:

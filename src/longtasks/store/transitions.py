@@ -33,7 +33,7 @@ from .conditions import (
     first_of_each,
     next_in_line,
 )
-from .engine.sql import ROW, SKIP_LOCKED, among, batch, batch_of, either, rows_in
+from .engine.sql import ROW, SKIP_LOCKED, among, among_few, batch, batch_of, either, rows_in
 from .engine.turn import Topic, Turn
 from .tables import Tasks
 
@@ -176,13 +176,14 @@ _BEGIN = f"""status = {RUNNING}, blocked = {Blocked.NO}, worker = :worker,
 _IS_A_WORKER = "EXISTS (SELECT 1 FROM longtasks_workers WHERE id = :worker)"
 _OTHERS_ARE_READY = f"""EXISTS (SELECT 1 FROM {next_in_line(Blocked.NO, "1")}
     WHERE b.name {among("others")}
-        OR b.name IN (SELECT name FROM longtasks_task_types WHERE changes IS NOT NULL))"""
+        OR b.name {among_few("SELECT name FROM longtasks_task_types WHERE changes IS NOT NULL")})"""
+_PLACE = "priority, party, run_at, id, stale_at"
 # There is nothing to choose if all that are ready fit, or if none has an owner or a job. The other
 # types are asked about first and without a lock, or a rival would skip their oldest tasks.
 _FIRST_IN_LINE = f"""
 WITH front AS MATERIALIZED (
-    SELECT t.{ROW} AS place, t.priority, t.party, t.run_at, t.id, t.stale_at
-    FROM {next_in_line(Blocked.NO, ":free", SKIP_LOCKED)} WHERE NOT {_OTHERS_ARE_READY}
+    SELECT t.{ROW} AS place, {_PLACE}
+    FROM {next_in_line(Blocked.NO, ":free", SKIP_LOCKED, _PLACE)} WHERE NOT {_OTHERS_ARE_READY}
 ) SELECT place FROM front WHERE {NOT_STALE} AND {_IS_A_WORKER}
     AND (SELECT count(*) < :free OR max(party) = '' FROM front)
 ORDER BY {START_ORDER} LIMIT :free
@@ -196,8 +197,8 @@ async def claim(
 ) -> list[Claim]:
     """Gives a worker the first in line, in one statement.
 
-    It claims nothing where there is a choice to make: if parties must take turns, if an admin has
-    given a type a rule, or if a task is ready whose type is among the `others`.
+    It claims nothing where there is a choice to make: if parties must take turns, or if a task is
+    ready whose type is among the `others` or has been changed by an admin.
     """
     claims = await turn.records(
         Claim, _CLAIM, batch=wanted, others=list(others), free=free, worker=worker, now=turn.now

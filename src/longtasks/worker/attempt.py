@@ -16,7 +16,7 @@ from opentelemetry import trace
 
 from ..errors import Stopped
 from ..model import endings, history
-from ..model.endings import Ending, Exit, ExitKind
+from ..model.endings import RETURNED, Ending, Exit, ExitKind
 from ..model.records import Claim
 from ..model.states import Stop
 from ..model.views import error_text
@@ -185,7 +185,7 @@ class Attempt(Execution):
             self.reason = self.reason or Stop.SHUTDOWN
         self.over, self.interrupt, self.task = True, None, None
         exit, variables, self.raised_in = self.exit_of(how), self.raised_in, None
-        if (self._span or exit.kind != ExitKind.RETURNED) and not self._abandoned:
+        if (self._span or exit.kind != RETURNED) and not self._abandoned:
             (variables or contextvars.copy_context()).run(self._tell, exit, how)
         if isinstance(how, BaseException):
             exceptions.release(how)

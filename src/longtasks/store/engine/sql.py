@@ -52,6 +52,11 @@ def among(parameter: str) -> str:
     )
 
 
+def among_few(select: str) -> str:
+    """Follows a column: a query gives it. For IN, PostgreSQL would build a hash table each time."""
+    return either(f"IN ({select})", f"= ANY(ARRAY({select}))")
+
+
 ROW = either("rowid", "ctid")
 SKIP_LOCKED = either("", "FOR UPDATE SKIP LOCKED")
 FOR_UPDATE = either("", "FOR UPDATE")
@@ -63,7 +68,7 @@ def bytes_in(text: str) -> str:
 
 def rows_in(select: str) -> str:
     """A condition for the rows whose `ROW` a query gives. The query runs exactly once."""
-    return either(f"rowid IN ({select})", f"ctid = ANY(ARRAY({select}))")
+    return f"{ROW} {among_few(select)}"
 
 
 def param(name: str) -> ColumnElement[Any]:

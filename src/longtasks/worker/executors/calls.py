@@ -8,7 +8,7 @@ from types import CoroutineType
 from typing import Any
 
 from ...errors import InvalidInput, TaskError
-from ...model.endings import Exit, ExitKind
+from ...model.endings import RETURNED, Exit, ExitKind
 from ...model.views import error_text
 from ...plumbing import callables, exceptions, heap, masking
 from ...tasks.context import Context
@@ -81,7 +81,7 @@ def _exit_with(execution: Execution, value: object) -> Exit:
         execution.spend("The result", text)
     except InvalidInput as error:
         raise TaskError(str(error), code="invalid_result") from error.__cause__
-    return Exit(ExitKind.RETURNED, text)
+    return Exit(RETURNED, text)
 
 
 class _Teardown(AsyncExitStack[None]):

@@ -58,7 +58,10 @@ class Execution(AttemptState, abc.ABC):
         self.around: Sequence[Declared] = () if claim.name == WEBHOOK else service.around
 
     def prepare(self) -> None:
-        """The executor's first call with the attempt's variables, and never on the store's loop."""
+        """The executor's first call with the attempt's variables, and never on the store's loop.
+
+        It may be repeated.
+        """
 
     def steps(self) -> StepRunner:
         with _making_steps:

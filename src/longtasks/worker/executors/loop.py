@@ -14,9 +14,9 @@ class HandedOver(BaseException):
     """Something else will tell the execution of its exit."""
 
 
-def cancel_on_stop(execution: Execution) -> None:
-    """Makes a stop cancel the asyncio task that calls this."""
-    task = execution.task = asyncio.current_task()
+def cancel_on_stop(execution: Execution, loop: asyncio.AbstractEventLoop | None = None) -> None:
+    """Makes a stop cancel the asyncio task that calls this. To find its loop is a system call."""
+    task = execution.task = asyncio.current_task(loop)
     assert task
     task.set_name(execution.definition.label)
     execution.interrupt = functools.partial(_cancel_soon, execution, task)
@@ -37,15 +37,18 @@ def start(execution: Execution, variables: contextvars.Context, host: Host, body
 
 
 def _begin(execution: Execution, variables: contextvars.Context, host: Host, body: Body) -> None:
-    host.mailbox.loop.create_task(_run(execution, host, body), context=variables)
+    loop = host.mailbox.loop
+    loop.create_task(_run(execution, host, body, loop), context=variables)
 
 
-async def _run(execution: Execution, host: Host, body: Body) -> None:
+async def _run(
+    execution: Execution, host: Host, body: Body, loop: asyncio.AbstractEventLoop
+) -> None:
     # A loop holds its tasks only weakly. `Host.spawn` would cost a callback for each attempt.
     host.on_the_loop.add(execution)
     try:
         execution.prepare()
-        cancel_on_stop(execution)
+        cancel_on_stop(execution, loop)
         if execution.definition.signature.dependencies or execution.around:
             exit = await calls.with_dependencies(execution, host.app, body)
         else:

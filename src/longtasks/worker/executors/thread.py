@@ -22,11 +22,7 @@ class ThreadExecutor:
         if around.needs_a_loop(execution):
             loop.start(execution, variables, self._host, self._from_the_loop)
         else:
-            self._threads.run(variables, execution.exited, self._alone, execution)
-
-    def _alone(self, execution: Execution) -> Exit:
-        execution.prepare()
-        return self._call(execution, {})
+            self._threads.run(variables, execution.exited, self._call, execution, {})
 
     async def _from_the_loop(self, execution: Execution, injected: Injected) -> Exit:
         execution.interrupt = None  # a thread notices a stop only in its own calls to longtasks
@@ -45,6 +41,7 @@ class ThreadExecutor:
         return answer
 
     def _call(self, execution: Execution, injected: Injected) -> Exit:
+        execution.prepare()
         execution.awaiter = self._await
         with around.in_this_thread(execution):
             if callables.needs_a_loop(value := calls.call(execution, injected)):
