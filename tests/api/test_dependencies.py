@@ -9,9 +9,11 @@ from typing import Annotated
 import pytest
 from fastapi import (
     BackgroundTasks,
+    Body,
     Cookie,
     Depends,
     FastAPI,
+    Form,
     Header,
     HTTPException,
     Request,
@@ -21,7 +23,7 @@ from fastapi import (
 from fastapi.responses import PlainTextResponse
 from fastapi.security import SecurityScopes
 
-from longtasks import ConfigError
+from longtasks import ConfigError, File
 
 from ..conftest import serving, sqlite_only
 from ..support.processes import ADMIN
@@ -92,7 +94,7 @@ async def test_a_routers_own_dependency_still_refuses_when_a_later_one_raises(ta
     app.include_router(router, prefix="/gated", dependencies=[Depends(gate)])
     async with listening(app) as client:
         for who in ALICE, ADMIN:
-            for key, status in (None, 403), ("wrong", 403), ("right", 202):
+            for key, status in (None, 422), ("wrong", 403), ("right", 202):
                 headers = who | ({"X-Key": key} if key else {})
                 response = await client.post("/gated/tasks/double", headers=headers)
                 assert response.status_code == status
@@ -185,6 +187,113 @@ async def test_with_nothing_yielded_headers_are_kept_and_a_refusal_runs_no_backg
             started = await client.post(f"/tasks/double{query}")
             assert (started.status_code, started.cookies["visit"]) == (202, "1")
         assert await eventually(lambda: heard) == ["served"]
+
+
+async def test_a_dependency_that_raises_still_clears_its_cookie(tasks):
+    def session(response: Response):
+        response.delete_cookie("session")
+
+    def owner(_=Depends(session)):
+        raise HTTPException(401, "Sign in again.")
+
+    async with hosting(tasks, user=owner) as client:
+        for headers, status in ({}, 401), (ADMIN, 202):
+            response = await client.post("/tasks/double", headers=headers)
+            assert response.status_code == status
+            assert response.headers["set-cookie"].startswith('session=""')
+
+
+@pytest.mark.parametrize("raising", ["user", "check"])
+async def test_a_session_is_opened_once_even_if_a_dependency_raises(tasks, raising):
+    heard = []
+
+    async def session(background: BackgroundTasks):
+        heard.append("opened")
+        background.add_task(heard.append, "background")
+        try:
+            yield
+        except Exception:
+            heard.append("rolled back")
+            raise
+        heard.append("committed")
+
+    def dependency(role):
+        def ask(_=Depends(session)):
+            if role == raising:
+                raise HTTPException(402)
+            return "alice"
+
+        return ask
+
+    def staff(x_staff: bool = Header(False), _=Depends(session)):
+        return x_staff
+
+    @tasks.task(expose=Depends(dependency("check")))
+    async def checked() -> None: ...
+
+    async with serving(tasks, user=dependency("user"), admin=staff) as client:
+        problem(await client.post("/tasks/checked"), 402)
+        assert heard == ["opened", "rolled back"]
+        await start(client, "double", headers={"X-Staff": "1"})
+        assert heard[2:] == ["opened", "background", "committed"]
+
+
+async def test_a_dependency_may_take_parameters_from_the_body(tasks):
+    def small(n: int = Body(embed=True)):
+        return n < 10
+
+    def has_token(token: str = Form()):
+        return token == "right"
+
+    @tasks.task(expose=Depends(small))
+    async def counted(n: int) -> None: ...
+
+    @tasks.task(expose=Depends(has_token))
+    async def uploaded(token: str, source: File) -> None: ...
+
+    async with serving(tasks) as client:
+        await start(client, "counted", {"n": 9})
+        problem(await client.post("/tasks/counted", json={"n": 10}), 403)
+        problem(await client.post("/tasks/counted"), 401)
+        broken = {"content": b"{", "headers": {"Content-Type": "application/json"}}
+        problem(await client.post("/tasks/counted", **broken), 422)
+        for token, status in ("right", 202), ("wrong", 403):
+            form = {"data": {"token": token}, "files": {"source": b"a"}}
+            assert (await client.post("/tasks/uploaded", **form)).status_code == status
+
+
+async def test_accepted_opens_no_session_beside_the_routes_own(tasks):
+    heard = []
+
+    async def session():
+        heard.append("opened")
+        yield
+        heard.append("closed")
+
+    def owner(_=Depends(session)):
+        return "alice"
+
+    def staff(_=Depends(session)):
+        return False
+
+    @tasks.task
+    async def book() -> None: ...
+
+    app = FastAPI()
+
+    @app.post("/trips")
+    async def trips(request: Request, background: BackgroundTasks, name=Depends(owner)):
+        if "mail" in request.query_params:
+            background.add_task(heard.append, "mailed")
+        return tasks.accepted(request, await book.options(owner=name).enqueue())
+
+    async with serving(tasks, app, user=owner, admin=staff) as client:
+        assert (await client.post("/trips?wait=60")).json()["status"] == "succeeded"
+        assert heard == ["opened", "closed"] * 2
+        assert (await client.post("/trips?mail=1")).status_code == 202
+        assert heard[-2:] == ["mailed", "closed"]
+        refused = (await client.post("/trips?wait=99")).json()
+        assert f"follow it at /tasks/{(await tasks.list()).items[0].id}" in refused["detail"]
 
 
 @pytest.mark.parametrize("router", [{}, {"user": user}])

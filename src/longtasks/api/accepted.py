@@ -1,18 +1,21 @@
 """`accepted()`: how a host's own route answers once it has started a task."""
 
 import logging
+from contextlib import AsyncExitStack
 from typing import Any
 
 from fastapi import Request, Response
+from starlette.types import Message
 
-from ..errors import ConfigError, no_such_task
+from ..errors import ConfigError, InvalidInput, no_such_task
 from ..store import control
 from ..tasks import operations
+from ..tasks.access import Caller
 from ..tasks.handles import Handle
 from ..tasks.service import Service
 from . import edge, prefixes, problems, reading, responses
 from .answers import Answers, wait_of
-from .asking import Notes
+from .asking import OF_THE_REQUEST, STACKS, Notes
 from .auth import Auth
 from .forms import FORMS
 
@@ -41,6 +44,21 @@ def _nearest_router(request: Request, service: Service) -> tuple[str, Auth]:
     )
 
 
+async def _no_body() -> Message:
+    return {"type": "http.request"}
+
+
+async def _caller(request: Request, auth: Auth, notes: Notes) -> Caller:
+    """What `user` and `admin` open is closed before any wait. The body was the route's."""
+    request.scope[problems.NOTES] = notes
+    async with AsyncExitStack() as stack:
+        apart = Request({**request.scope, **dict.fromkeys(STACKS, stack)}, _no_body)
+        await auth.round_for(request).ask(apart, notes)
+        caller = await auth.client(request)
+        await notes.background()
+    return caller
+
+
 def respond(
     service: Service,
     answers: Answers,
@@ -53,7 +71,7 @@ def respond(
     async def answer(request: Request) -> Response:
         answers.require_running(request)
         base, auth = _nearest_router(request, service)
-        caller = await auth.client(request)
+        caller = await _caller(request, auth, notes)
         row = await operations.get(service, task_id, whole=caller.admin)
         if auth.has_owners and row.owner is None:
             raise ConfigError(
@@ -72,7 +90,12 @@ def respond(
         if then and (from_form or "text/html" in accepts):
             await service.write(control.set_then, task_id, str(then))
             return Response(None, 303, {"Location": f"{base}/tasks/{task_id}/view"})
-        return await answers.accepted(request, row, base, wait_of(request), admin=caller.admin)
+        try:
+            wait = wait_of(request)
+        except InvalidInput as error:
+            remedy = f"The task exists all the same: follow it at {base}/tasks/{task_id}."
+            raise InvalidInput(f"{error} {remedy}") from None
+        return await answers.accepted(request, row, base, wait, admin=caller.admin)
 
     async def make() -> Response:
         if handle._awaits_commit():
@@ -83,11 +106,15 @@ def respond(
                 "before the route returns, or take the session with "
                 'Depends(..., scope="function"), which closes it before the answer is sent.'
             )
-        request.scope[problems.NOTES] = notes
+        # The route's session must not be held while `user` opens another, or a pool could run dry.
+        # But a background task may still need it.
+        afterwards = getattr(later.background, "tasks", later.background)
+        if (stack := request.scope.get(OF_THE_REQUEST)) and not afterwards:
+            await stack.aclose()
         response = await edge.guarded(answer)(request)
         response.raw_headers += notes.headers
         return response
 
-    notes = Notes(Request(request.scope))  # without the body, which was the route's
+    notes = Notes()
     later = responses.Later(make)  # so that `accepted()` needs no `await`
     return later

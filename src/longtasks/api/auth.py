@@ -20,6 +20,7 @@ from ..store import dashboard_sessions
 from ..tasks import access, operations
 from ..tasks.access import ANONYMOUS, Caller
 from ..tasks.service import Service
+from .asking import Round
 from .checks import Check, Question
 from .problems import Unsolved
 from .queries import Queries
@@ -66,6 +67,7 @@ class Auth:
         self.queries = Queries(
             [asked.depends for asked in (self.user_question, self.admin_check) if asked]
         )
+        self._rounds: dict[tuple[object, ...], Round] = {}
         self.anonymous_too = False  # `serve --anonymous`, beside api_tokens
         self.sign_in_url: str | None = None  # the demo's, which signs anyone in without a token
         logging.getLogger("uvicorn.access").addFilter(_hide_links)
@@ -76,12 +78,20 @@ class Auth:
             bool(self.user_question or self._service.settings.api_tokens) and not self.anonymous_too
         )
 
+    def round_for(self, request: Request) -> Round:
+        """`user` and `admin`, for a request to one of the host's own routes."""
+        if (key := (request.app, *request.path_params)) not in self._rounds:
+            path = "".join(f"/{{{name}}}" for name in request.path_params) or "/"
+            questions = list(filter(None, (self.user_question, self.admin_check)))
+            self._rounds[key] = Round(path, (), questions, request.app)
+        return self._rounds[key]
+
     async def client(self, request: Request) -> Caller:
         """Anyone who may use the client routes."""
         settings = self._service.settings
         owner: Any = None
         if self.user_question:
-            owner = await self.user_question.ask(request)
+            owner = self.user_question.answer(request)
             if owner and getattr(owner, "id", None) is not None:  # the host's own user object
                 owner = owner.id
         elif settings.api_tokens:
@@ -149,7 +159,7 @@ class Auth:
         if bears(request, token) or (by_session and await self._has_session(request)):
             return None
         if self.admin_check:
-            value = await self.admin_check.ask(request)
+            value = self.admin_check.answer(request)
             if value is True:
                 return None
             if isinstance(value, HTTPException) and not isinstance(value, Unsolved):

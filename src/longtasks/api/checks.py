@@ -67,7 +67,6 @@ class Question:
         if not isinstance(dependency, params.Depends):
             dependency = params.Depends(dependency)
         self.depends: params.Depends = dependency
-        self.asker = asking.Asker(dependency)
         self._function: Any = dependency.dependency
         while isinstance(self._function, functools.partial):
             self._function = self._function.func
@@ -80,10 +79,10 @@ class Question:
                 f"longtasks' routes. Rename it, and give it alias={clash!r}."
             )
 
-    async def ask(self, request: Request) -> Any:
+    def answer(self, request: Request) -> Any:
         """The dependency's value, or the `HTTPException` with which it refuses."""
         try:
-            value = await self.asker.answer(request)
+            value = asking.answer(request, self)
         except HTTPException as refusal:
             return refusal
         except RequestValidationError as error:
@@ -106,8 +105,8 @@ class Check(Question):
                 f"{self._name} is annotated `-> {returns}`, so it would refuse everyone. {_REMEDY}"
             )
 
-    async def ask(self, request: Request) -> bool | HTTPException:
-        value = await super().ask(request)
+    def answer(self, request: Request) -> bool | HTTPException:
+        value = super().answer(request)
         if value is None and not self._warned:
             self._warned = True
             log.warning("%s returned None, which refuses the caller. %s", self._name, _REMEDY)

@@ -110,17 +110,27 @@ async def read_value(request: Request, service: Service) -> tuple[bytes, object]
         parts.append(piece)
         if (size := size + len(piece)) > limit:
             jsontext.check_size("The body", size, limit, "max_args_size")
-    body = b"".join(parts).removeprefix(codecs.BOM_UTF8).strip()
-    if not body:
-        return b"", None
-    kind = media_type(request)
-    if kind != "application/json" and not kind.endswith("+json"):
+    body = b"".join(parts)
+    if not is_json(request) and _trimmed(body):
+        kind = media_type(request)
         raise HTTPException(
             415,
             f"The Content-Type header is {errors.show(kind) if kind else 'missing'}. "
             "Send 'Content-Type: application/json'.",
         )
-    return body, jsontext.parse(body)
+    return parsed(body)
+
+
+def is_json(request: Request) -> bool:
+    return (kind := media_type(request)) == "application/json" or kind.endswith("+json")
+
+
+def _trimmed(body: bytes) -> bytes:
+    return body.removeprefix(codecs.BOM_UTF8).strip()
+
+
+def parsed(body: bytes) -> tuple[bytes, object]:
+    return (text, jsontext.parse(text)) if (text := _trimmed(body)) else (b"", None)
 
 
 class _Checked(Request):

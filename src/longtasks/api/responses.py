@@ -19,6 +19,17 @@ def json_response(
     return Response(body, status, headers, "application/json")
 
 
+class Nothing(Response):
+    """Sends nothing, so that FastAPI runs its background tasks and closes what was `yield`ed."""
+
+    def __init__(self) -> None:
+        self.status_code, self.raw_headers, self.background = 200, [], None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self.background:
+            await self.background()
+
+
 class Slow(Response):
     """An answer that may take long. The host's dependencies are closed before it is sent."""
 

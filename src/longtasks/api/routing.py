@@ -14,12 +14,16 @@ from starlette.types import Receive, Scope, Send
 
 from ..tasks.service import Service
 from . import edge, problems, reading, responses
-from .asking import STACKS, Notes, Nothing, Refused, Round
+from .asking import STACKS, Notes, Round
 from .checks import Question
 from .prefixes import walk
 from .schema_names import renamed
 
 _UNSENT = "longtasks.unsent"
+
+
+class Refused(Exception):
+    """Tells the dependencies that `yield` of a refusal, without waking an exception handler."""
 
 
 class Route(APIRoute):
@@ -50,7 +54,7 @@ class Route(APIRoute):
     def _now(self) -> reading.Handler:
         """Answers while the host's dependencies are open."""
         handler = self._endpoint
-        if not _takes_only_the_request(handler, self._options):
+        if _needs_fastapi(handler, self._options):
             handler = self.bare.get_route_handler()
             if self.bare.body_field:
                 handler = reading.with_checked_body(self.service, handler)
@@ -62,7 +66,7 @@ class Route(APIRoute):
 
         The collector's time grows with the square of the objects that each waiting request holds.
         """
-        if not _takes_only_the_request(endpoint := self._endpoint, self._options):
+        if _needs_fastapi(endpoint := self._endpoint, self._options):
             return self._now
 
         async def defer(request: Request) -> Response:
@@ -87,15 +91,15 @@ class Route(APIRoute):
         return handle
 
     async def _after(self, its_round: Round, request: Request) -> Response:
-        notes = Notes.begin(request := await reading.replayable(request, self.service))
+        request, notes = await reading.replayable(request, self.service), Notes()
         try:
-            await its_round.ask(notes)
+            await its_round.ask(request, notes)
         except problems.REFUSALS as error:
             if problems.is_for_the_host(request, error):
                 raise
             response = problems.as_problem(error)
         else:
-            response = await (self._later if its_round.is_over(notes) else self._now)(request)
+            response = await (self._later if notes.leave_nothing(request) else self._now)(request)
         response.raw_headers += notes.headers
         if response.status_code >= 400:
             request.scope[_UNSENT] = response
@@ -105,7 +109,7 @@ class Route(APIRoute):
         return response
 
     def _round(self, request: Request, questions: Sequence[Question]) -> Round | None:
-        """None if FastAPI has nothing to do: the host has no dependency at all on this route."""
+        """None if the host has no dependency at all on this route."""
         places = [
             included
             for _, included in walk(request.app.routes)
@@ -116,11 +120,9 @@ class Route(APIRoute):
             for place in places
             for dependency in place.dependencies[: len(place.dependencies) - len(self.dependencies)]
         ]
-        # Sentry learns of the router's prefix, for a request's name, only in FastAPI's handler.
-        if not (required or questions or "sentry_sdk" in sys.modules):
+        if not (required or questions):
             return None
-        askers = [question.asker for question in questions]
-        return Round(places[0].path or "", required, askers, request.app)
+        return Round(places[0].path or "", required, questions, request.app)
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -131,7 +133,7 @@ class Route(APIRoute):
                     scope.pop(key, None)
                 await scope.pop(_UNSENT)(scope, receive, send)
         finally:
-            scope.pop(problems.NOTES, None)  # they point back at the scope, and hold the body
+            scope.pop(problems.NOTES, None)  # their errors point back at the scope
 
 
 def route_class(
@@ -151,14 +153,16 @@ def _held_back(request: Request, response: Response) -> Response:
     if not isinstance(response, responses.Slow):
         return response
     request.scope[_UNSENT] = response
-    return Nothing()
+    return responses.Nothing()
 
 
-def _takes_only_the_request(endpoint: Callable[..., Any], options: dict[str, Any]) -> bool:
+def _needs_fastapi(endpoint: Callable[..., Any], options: dict[str, Any]) -> bool:
     """The busiest endpoints read their own parameters, and leave FastAPI nothing to do."""
+    if "sentry_sdk" in sys.modules:  # it finds a request's whole name only in FastAPI's handler
+        return True
     signature = inspect.signature(endpoint)
     answers_itself = signature.return_annotation is Response and not options.get("dependencies")
-    return answers_itself and signature.parameters.keys() == {"request"}
+    return not (answers_itself and signature.parameters.keys() == {"request"})
 
 
 def _with_our_defaults(options: dict[str, Any]) -> dict[str, Any]:

@@ -107,7 +107,7 @@ class Starts:
                 f"{suggest(name, self._exposed)}"
             )
         definition, base = self._service.types[name], edge.base_of(request)
-        if (check := self._exposed[name]) and (value := await check.ask(request)) is not True:
+        if (check := self._exposed[name]) and (value := check.answer(request)) is not True:
             raise value or HTTPException(403, f"You may not start {name}. Ask for access.")
         also = (check.depends,) if check else ()
         self._auth.queries.check(request, *also, arguments=definition.signature.parameters)
