@@ -228,7 +228,8 @@ class Machine(RuleBasedStateMachine):
         for task, verdict in zip(lost, blame.verdicts(present, 0), strict=True):
             task.interruptions += 1
             if not orderly:
-                task.crashes, task.strikes = verdict.crashes, verdict.strikes
+                task.crashes = verdict.crashes
+            task.strikes = 0 if orderly else verdict.strikes
             goes_on = task.resumes and (orderly or not verdict.fails)
             self.again(task, None) if goes_on else self.finish(task, "failed")
 

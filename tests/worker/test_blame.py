@@ -35,6 +35,17 @@ async def test_alone_a_task_fails_at_its_third_crash(work, launch):
     assert (task.error.code, "point at this task" in task.error.message) == ("interrupted", True)
 
 
+async def test_crashes_with_a_shutdown_between_them_are_not_in_a_row(work, launch):
+    handle = await work.hold["async"].enqueue("long")
+    for count, how in enumerate(["kill", "kill", "terminate", "kill"], 1):
+        worker = launch.worker(APP, lease=1, shutdown_grace=0)
+        until(lambda n=count: len(work.notes("long")) == n)
+        getattr(worker, how)()
+    work.release("long")
+    launch.worker(APP, lease=1)
+    await reaches(handle, "succeeded", interruptions=4)
+
+
 @pytest.mark.timeout(240)
 async def test_only_the_culprit_fails_beside_waiting_parents_and_a_long_task(work, launch):
     long = await work.hold["async"].enqueue("long")

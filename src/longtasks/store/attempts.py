@@ -156,7 +156,7 @@ def _unload(end: End) -> Unload:
 def _requeue(end: End) -> Requeue:
     outcome, at = end.ending.outcome, end.ending.again_at or 0.0
     how = outcome in FAILURES, outcome == Outcome.REFUSED, outcome == Outcome.INTERRUPTED
-    return Requeue(end.task_id, end.claim, at, *how)
+    return Requeue(end.task_id, end.claim, at, *how, end.ending.crashed)
 
 
 def _finishes(ends: list[End], but: set[str]) -> list[Finish]:

@@ -287,18 +287,21 @@ class Requeue(NamedTuple):
     failed: bool
     refused: bool
     interrupted: bool
+    crashed: bool
 
 
+_HOW = "failed bool, refused bool, interrupted bool, crashed bool"
 _REQUEUE = f"""
 UPDATE longtasks_tasks AS t SET
     status = CASE WHEN b.at > :now THEN {SCHEDULED} ELSE {QUEUED} END,
     blocked = CASE WHEN b.interrupted AND crashes >= {SUSPECT_AFTER}
         THEN {Blocked.CRASHED} ELSE {Blocked.NO} END,
     crashes = CASE WHEN b.interrupted THEN crashes ELSE 0 END,
+    strikes = CASE WHEN b.crashed THEN strikes ELSE 0 END,
     run_at = CASE WHEN b.at > 0 THEN b.at ELSE t.run_at END,
     refused_since = CASE WHEN b.refused THEN coalesce(refused_since, run_at) END,
     failures = failures + CASE WHEN b.failed THEN 1 ELSE 0 END, waits = NULL
-FROM {batch("id text, claim int, at float, failed bool, refused bool, interrupted bool")}
+FROM {batch(f"id text, claim int, at float, {_HOW}")}
 WHERE {UNDER_CLAIM} AND NOT cancel_requested {_RETURNING_ID}, limit_key
 """
 
