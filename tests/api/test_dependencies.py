@@ -42,6 +42,16 @@ async def hosting(tasks, app=None, *, dependencies=(), **router):
         yield client
 
 
+@contextlib.contextmanager
+def transaction(heard):
+    try:
+        yield
+    except Exception:
+        heard.append("rolled back")
+        raise
+    heard.append("committed")
+
+
 def only_root(name):
     if name != "root":
         raise HTTPException(403, "Not root.")
@@ -99,7 +109,7 @@ async def test_a_routers_own_dependency_still_refuses_when_a_later_one_raises(ta
                 response = await client.post("/gated/tasks/double", headers=headers)
                 assert response.status_code == status
             assert (await client.post("/open/tasks/double", headers=who)).status_code == 202
-        assert (await client.get("/gated/ops/stats", headers=ADMIN)).status_code == 403
+        assert (await client.get("/gated/ops/stats", headers=ADMIN)).status_code == 422
         assert len((await tasks.list()).items) == 4
 
 
@@ -138,12 +148,8 @@ async def test_a_routers_dependency_is_served_alike_with_no_user_and_no_admin(ta
             raise HTTPException(418, "No tea.")
         response.set_cookie("visit", "1")
         background.add_task(heard.append, "background")
-        try:
+        with transaction(heard):
             yield
-        except Exception:
-            heard.append("rolled back")
-            raise
-        heard.append("committed")
 
     @tasks.task(expose=True)
     async def nothing() -> None: ...
@@ -210,12 +216,8 @@ async def test_a_session_is_opened_once_even_if_a_dependency_raises(tasks, raisi
     async def session(background: BackgroundTasks):
         heard.append("opened")
         background.add_task(heard.append, "background")
-        try:
+        with transaction(heard):
             yield
-        except Exception:
-            heard.append("rolled back")
-            raise
-        heard.append("committed")
 
     def dependency(role):
         def ask(_=Depends(session)):
@@ -239,14 +241,20 @@ async def test_a_session_is_opened_once_even_if_a_dependency_raises(tasks, raisi
 
 
 async def test_a_dependency_may_take_parameters_from_the_body(tasks):
-    def small(n: int = Body(embed=True)):
+    def small(n: int = Body(1, embed=True)):
         return n < 10
 
-    def has_token(token: str = Form()):
+    def has_token(token: str = Form("right")):
         return token == "right"
 
     @tasks.task(expose=Depends(small))
     async def counted(n: int) -> None: ...
+
+    @tasks.task(expose=Depends(small))
+    async def pages(n: int, source: File) -> None: ...
+
+    @tasks.task(expose=Depends(has_token))
+    async def signed(token: str) -> None: ...
 
     @tasks.task(expose=Depends(has_token))
     async def uploaded(token: str, source: File) -> None: ...
@@ -254,12 +262,45 @@ async def test_a_dependency_may_take_parameters_from_the_body(tasks):
     async with serving(tasks) as client:
         await start(client, "counted", {"n": 9})
         problem(await client.post("/tasks/counted", json={"n": 10}), 403)
-        problem(await client.post("/tasks/counted"), 401)
+        problem(await client.post("/tasks/counted", json={"n": "x"}), 422)
+        for n, status in (9, 202), (10, 403):
+            form = {"data": {"n": n}, "files": {"source": b"a"}}
+            assert (await client.post("/tasks/pages", **form)).status_code == status
+        problem(await client.post("/tasks/signed", json={"token": "wrong"}), 403)
         broken = {"content": b"{", "headers": {"Content-Type": "application/json"}}
         problem(await client.post("/tasks/counted", **broken), 422)
         for token, status in ("right", 202), ("wrong", 403):
             form = {"data": {"token": token}, "files": {"source": b"a"}}
             assert (await client.post("/tasks/uploaded", **form)).status_code == status
+
+
+@pytest.mark.parametrize("path, body", [("/tasks/double?wait=1", {}), ("/tasks/double", [])])
+async def test_an_error_after_the_yield_is_the_only_answer(tasks, path, body):
+    async def owner():
+        try:
+            yield "alice"
+        finally:
+            raise HTTPException(409, "The commit failed.")
+
+    async with serving(tasks, user=owner) as client:  # which raises at a second answer
+        assert (await client.post(path, json=body)).status_code == 409
+
+
+async def test_accepted_lets_user_read_the_body_again(tasks):
+    async def signed(request: Request):
+        return await request.body() == b"signature" and "alice"
+
+    @tasks.task
+    async def book() -> None: ...
+
+    app = FastAPI()
+
+    @app.post("/trips")
+    async def trips(request: Request, name=Depends(signed)):
+        return tasks.accepted(request, await book.options(owner=name).enqueue())
+
+    async with serving(tasks, app, user=signed) as client:
+        assert (await client.post("/trips", content=b"signature")).status_code == 202
 
 
 async def test_accepted_opens_no_session_beside_the_routes_own(tasks):

@@ -1,11 +1,11 @@
 """`accepted()`: how a host's own route answers once it has started a task."""
 
+import copy
 import logging
 from contextlib import AsyncExitStack
 from typing import Any
 
 from fastapi import Request, Response
-from starlette.types import Message
 
 from ..errors import ConfigError, InvalidInput, no_such_task
 from ..store import control
@@ -44,15 +44,12 @@ def _nearest_router(request: Request, service: Service) -> tuple[str, Auth]:
     )
 
 
-async def _no_body() -> Message:
-    return {"type": "http.request"}
-
-
 async def _caller(request: Request, auth: Auth, notes: Notes) -> Caller:
-    """What `user` and `admin` open is closed before any wait. The body was the route's."""
+    """What `user` and `admin` open is closed before any wait."""
     request.scope[problems.NOTES] = notes
     async with AsyncExitStack() as stack:
-        apart = Request({**request.scope, **dict.fromkeys(STACKS, stack)}, _no_body)
+        apart = copy.copy(request)  # with the body, if the route has read it
+        apart.scope = {**request.scope, **dict.fromkeys(STACKS, stack)}
         await auth.round_for(request).ask(apart, notes)
         caller = await auth.client(request)
         await notes.background()

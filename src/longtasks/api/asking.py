@@ -14,7 +14,7 @@ from fastapi.dependencies.utils import solve_dependencies
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
-from . import problems, reading
+from . import forms, problems, reading
 
 # Where in a request's scope FastAPI keeps what its dependencies have `yield`ed.
 STACKS = OF_THE_REQUEST, _ = "fastapi_inner_astack", "fastapi_function_astack"
@@ -68,7 +68,7 @@ class Round:
         response = Response(status_code=204)  # so that it begins with no headers
         notes.headers = response.raw_headers
         shared: dict[str, Any] = {
-            "request": (theirs := reading.copy_of(request)),
+            "request": request,
             "response": response,
             "background_tasks": notes.background,
             "dependency_cache": {},
@@ -77,7 +77,7 @@ class Round:
             "embed_body_fields": self._whole._embed_body_fields,
         }
         if self._whole.body_field:
-            shared |= await self._body(theirs)
+            shared |= await _body(request)
         if self._required:
             await _solve(self._required, shared)
         for question, dependant in self._questions.items():
@@ -86,15 +86,16 @@ class Round:
             except Exception as error:
                 notes.errors[question] = error
 
-    async def _body(self, request: Request) -> dict[str, Any]:
-        """For a dependency that has a `Body` or a `Form` parameter."""
-        if isinstance(self._whole.body_field.field_info, params.Form):
-            form = await request.form()
-            request.scope[OF_THE_REQUEST].push_async_callback(form.close)
-            return {"body": form}
-        if not (body := await request.body()):
-            return {}
-        return {"body": reading.parsed(body)[1] if reading.is_json(request) else body}
+
+async def _body(request: Request) -> dict[str, Any]:
+    """For `Body` and `Form` parameters alike, or a check would pass on its default instead."""
+    if reading.media_type(request) in forms.FORMS:
+        form = await request.form()
+        request.scope["fastapi_middleware_astack"].push_async_callback(form.close)
+        return {"body": form}
+    if not (body := await request.body()):
+        return {}
+    return {"body": reading.parsed(body)[1] if reading.is_json(request) else body}
 
 
 async def _solve(dependant: Any, shared: dict[str, Any]) -> dict[str, Any]:

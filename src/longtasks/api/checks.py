@@ -86,7 +86,8 @@ class Question:
         except HTTPException as refusal:
             return refusal
         except RequestValidationError as error:
-            return Unsolved(401, explain(error.errors()))
+            in_the_body = all(one["loc"][0] == "body" for one in error.errors())
+            return Unsolved(422 if in_the_body else 401, explain(error.errors()))
         if type(value) not in callables.FINAL and (remedy := _mistake_in(value)):
             raise ConfigError(f"{self._name} returned a {type(value).__name__} object. {remedy}")
         return value

@@ -4,13 +4,14 @@ import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from fastapi import Request, Response, params
 from fastapi.routing import APIRoute
 from starlette.routing import Match
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from ..tasks.service import Service
 from . import edge, problems, reading, responses
@@ -24,6 +25,18 @@ _UNSENT = "longtasks.unsent"
 
 class Refused(Exception):
     """Tells the dependencies that `yield` of a refusal, without waking an exception handler."""
+
+
+@dataclass(slots=True)
+class _Sender:
+    """If a dependency raises as it closes, FastAPI answers, and what we held back is dropped."""
+
+    scope: Scope
+    send: Send
+
+    def __call__(self, message: Message) -> Awaitable[None]:
+        self.scope.pop(_UNSENT, None)
+        return self.send(message)
 
 
 class Route(APIRoute):
@@ -93,7 +106,7 @@ class Route(APIRoute):
     async def _after(self, its_round: Round, request: Request) -> Response:
         request, notes = await reading.replayable(request, self.service), Notes()
         try:
-            await its_round.ask(request, notes)
+            await its_round.ask(reading.copy_of(request), notes)
         except problems.REFUSALS as error:
             if problems.is_for_the_host(request, error):
                 raise
@@ -127,7 +140,7 @@ class Route(APIRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             with contextlib.suppress(Refused):
-                await super().handle(scope, receive, send)
+                await super().handle(scope, receive, _Sender(scope, send))
             if _UNSENT in scope:
                 for key in STACKS:  # closed by now, and of no use to a request that waits
                     scope.pop(key, None)
