@@ -133,6 +133,24 @@ def test_jumps_of_a_day_interrupt_nothing_and_delete_nothing(launch, engine, clo
     assert 0 < int(later["id"][:12], 16) - int(done["id"][:12], 16) < 600_000
 
 
+@postgres_only
+async def test_a_lease_outlasts_a_process_that_learns_of_a_jump_late(
+    launch, engine, clock, make_tasks
+):
+    server = launch.serve(APP, lease=600)
+    url = start_holding(server)
+    judge = launch.serve(APP, lease=3, run_tasks=False)
+    late = await make_tasks()._service.open()
+    late.hold_clock(time.time())
+    clock(DAY)
+    follows(engine, DAY)
+    ((worker,),) = rows(engine, f"SELECT id FROM longtasks_workers WHERE pid = {server.pid}")
+    await late.write(workers.pull_back, worker)  # to it, the new lease seems to be a day ahead
+    follows(engine, DAY)
+    await_beats(engine, judge.pid, 4)
+    assert ends_undisturbed(server, url)
+
+
 def test_a_worker_that_froze_while_the_clock_was_ahead_loses_its_task_after_one_lease(
     launch, engine, clock
 ):

@@ -129,8 +129,7 @@ class Upkeep:
         """Frees the tasks of workers that are dead."""
         store, me = self._store, self._worker.id
         looked = time.monotonic() + store.skew
-        if self._clock.has_jumped():  # our lease may now look spent to the others, and theirs to us
-            self._beating.nudge()
+        if self._clock.has_jumped():  # the others' leases may look spent until they renew them
             self._jumped = looked
         loads = {}
         if store.stepped or looked - self._sought_orphans >= _ORPHANS_EVERY:
@@ -140,8 +139,12 @@ class Upkeep:
         others = [worker for worker in everyone if worker.id != me]
         gone = [worker.id for worker in others if store.database.is_dead(worker.id)]
         gone += loads.keys() - {worker.id for worker in everyone}
-        # After an outage or a sleep, everyone looks silent. Give them time to speak up.
         now = store.now()
+        # The row decides, and not the jump: a process that learns of a jump ahead late may pull
+        # back a lease that was renewed after it.
+        if any(w.id == me and abs(now - w.seen_at) > self._lease / 2 for w in everyone):
+            self._beating.nudge()
+        # After an outage or a sleep, everyone looks silent. Give them time to speak up.
         steady = now - self._last_beat < self._lease / 2
         judges = steady and self._last_beat - self._steady_since >= self._lease / 3
         judges &= looked - self._jumped >= _TIME_TO_NOTICE
