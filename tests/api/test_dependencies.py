@@ -274,6 +274,22 @@ async def test_a_dependency_may_take_parameters_from_the_body(tasks):
             assert (await client.post("/tasks/uploaded", **form)).status_code == status
 
 
+async def test_a_stranger_hears_401_before_what_is_wrong_with_the_body(tasks):
+    def owner(who: str = Header("")):
+        return who
+
+    def small(n: int = Body(1, embed=True)):
+        return n < 10
+
+    @tasks.task(expose=Depends(small))
+    async def counted(n: int) -> None: ...
+
+    async with serving(tasks, user=owner) as client:
+        for who, status in ("", 401), ("alice", 422):
+            headers = {"Content-Type": "application/json", "Who": who}
+            problem(await client.post("/tasks/counted", content=b"{", headers=headers), status)
+
+
 @pytest.mark.parametrize("path, body", [("/tasks/double?wait=1", {}), ("/tasks/double", [])])
 async def test_an_error_after_the_yield_is_the_only_answer(tasks, path, body):
     async def owner():

@@ -60,9 +60,9 @@ class Api:
 
         self.router = APIRouter(lifespan=hosted)
         owner, check = auth.user_question, auth.admin_check
-        of_clients, of_admins = tuple(filter(None, (owner, check))), tuple(filter(None, [check]))
+        of_admins = (check,) if check else ()
         for_anyone = route_class(service, lambda _: ())
-        for_clients = route_class(service, lambda _: of_clients, owner)
+        for_clients = route_class(service, lambda _: auth.questions, owner)
         for_admins = route_class(service, lambda _: of_admins, check)
 
         def group(tag: str, kind: type[Route], *dependencies: Any) -> APIRouter:

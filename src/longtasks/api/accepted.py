@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import Request, Response
 
 from ..errors import ConfigError, InvalidInput, no_such_task
+from ..plumbing.solver import OF_THE_REQUEST, STACKS
 from ..store import control
 from ..tasks import operations
 from ..tasks.access import Caller
@@ -15,7 +16,7 @@ from ..tasks.handles import Handle
 from ..tasks.service import Service
 from . import edge, prefixes, problems, reading, responses
 from .answers import Answers, wait_of
-from .asking import OF_THE_REQUEST, STACKS, Notes
+from .asking import Notes
 from .auth import Auth
 from .forms import FORMS
 

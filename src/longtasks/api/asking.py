@@ -10,14 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from fastapi import BackgroundTasks, Request, Response, params
-from fastapi.dependencies.utils import solve_dependencies
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
+from ..plumbing import solver
 from . import forms, problems, reading
-
-# Where in a request's scope FastAPI keeps what its dependencies have `yield`ed.
-STACKS = OF_THE_REQUEST, _ = "fastapi_inner_astack", "fastapi_function_astack"
 
 
 class Asked(Protocol):
@@ -35,8 +31,7 @@ class Notes:
 
     def leave_nothing(self, request: Request) -> bool:
         """Whether there is nothing to run or to close once the request is answered."""
-        scope = request.scope
-        return not (self.background.tasks or any(scope[key]._exit_callbacks for key in STACKS))
+        return not (self.background.tasks or solver.has_anything_open(request))
 
 
 def answer(request: Request, question: Asked) -> Any:
@@ -53,53 +48,52 @@ class Round:
     def __init__(
         self, path: str, required: Sequence[Any], questions: Sequence[Asked], app: Any
     ) -> None:
-        def taking(dependency: params.Depends) -> Any:
-            return APIRoute(path, lambda value=dependency: None).dependant
+        def taking(dependency: params.Depends) -> APIRoute:
+            return APIRoute(path, lambda value=dependency: None)
 
-        self._required = required and APIRoute(path, lambda: None, dependencies=required).dependant
+        self._required = APIRoute(path, lambda: None, dependencies=required) if required else None
         self._questions = {question: taking(question.depends) for question in questions}
         everything = [*required, *(question.depends for question in questions)]
         self._whole: Any = APIRoute(path, lambda: None, dependencies=everything)
-        self._overrider = app if hasattr(app, "dependency_overrides") else None
+        self._app = app
 
     async def ask(self, request: Request, notes: Notes) -> None:
         """Raises what a required dependency raises. What is `yield`ed closes with the request."""
-        request.scope[problems.NOTES] = notes
         response = Response(status_code=204)  # so that it begins with no headers
         notes.headers = response.raw_headers
+        stack = request.scope[solver.OF_THE_REQUEST]
         shared: dict[str, Any] = {
-            "request": request,
             "response": response,
             "background_tasks": notes.background,
             "dependency_cache": {},
-            "dependency_overrides_provider": self._overrider,
-            "async_exit_stack": request.scope[OF_THE_REQUEST],
             "embed_body_fields": self._whole._embed_body_fields,
         }
-        if self._whole.body_field:
-            shared |= await _body(request)
+        unreadable = None
+        try:
+            shared["body"] = await _body(request) if self._whole.body_field else None
+        except problems.REFUSALS as error:  # held back, so that a stranger hears 401 first
+            unreadable = error
+
+        async def solve(route: APIRoute) -> dict[str, Any]:
+            if unreadable and route.body_field:
+                raise unreadable
+            return await solver.solve(route.dependant, request, self._app, stack, **shared)
+
         if self._required:
-            await _solve(self._required, shared)
-        for question, dependant in self._questions.items():
+            await solve(self._required)
+        for question, route in self._questions.items():
             try:
-                notes.values[question] = (await _solve(dependant, shared))["value"]
+                notes.values[question] = (await solve(route))["value"]
             except Exception as error:
                 notes.errors[question] = error
 
 
-async def _body(request: Request) -> dict[str, Any]:
+async def _body(request: Request) -> object:
     """For `Body` and `Form` parameters alike, or a check would pass on its default instead."""
     if reading.media_type(request) in forms.FORMS:
         form = await request.form()
         request.scope["fastapi_middleware_astack"].push_async_callback(form.close)
-        return {"body": form}
+        return form
     if not (body := await request.body()):
-        return {}
-    return {"body": reading.parsed(body)[1] if reading.is_json(request) else body}
-
-
-async def _solve(dependant: Any, shared: dict[str, Any]) -> dict[str, Any]:
-    solved = await solve_dependencies(dependant=dependant, **shared)
-    if solved.errors:
-        raise RequestValidationError(solved.errors)
-    return solved.values
+        return None
+    return reading.parsed(body)[1] if reading.is_json(request) else body

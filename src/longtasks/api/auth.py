@@ -64,9 +64,8 @@ class Auth:
         self._service = service
         self.user_question = None if user is None else Question("`user`", user)
         self.admin_check = None if admin is None else Check("`admin`", admin)
-        self.queries = Queries(
-            [asked.depends for asked in (self.user_question, self.admin_check) if asked]
-        )
+        self.questions = tuple(filter(None, (self.user_question, self.admin_check)))
+        self.queries = Queries([question.depends for question in self.questions])
         self._rounds: dict[tuple[object, ...], Round] = {}
         self.anonymous_too = False  # `serve --anonymous`, beside api_tokens
         self.sign_in_url: str | None = None  # the demo's, which signs anyone in without a token
@@ -82,8 +81,7 @@ class Auth:
         """`user` and `admin`, for a request to one of the host's own routes."""
         if (key := (request.app, *request.path_params)) not in self._rounds:
             path = "".join(f"/{{{name}}}" for name in request.path_params) or "/"
-            questions = list(filter(None, (self.user_question, self.admin_check)))
-            self._rounds[key] = Round(path, (), questions, request.app)
+            self._rounds[key] = Round(path, (), self.questions, request.app)
         return self._rounds[key]
 
     async def client(self, request: Request) -> Caller:

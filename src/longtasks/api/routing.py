@@ -13,9 +13,10 @@ from fastapi.routing import APIRoute
 from starlette.routing import Match
 from starlette.types import Message, Receive, Scope, Send
 
+from ..plumbing.solver import STACKS
 from ..tasks.service import Service
 from . import edge, problems, reading, responses
-from .asking import STACKS, Notes, Round
+from .asking import Notes, Round
 from .checks import Question
 from .prefixes import walk
 from .schema_names import renamed
@@ -105,6 +106,7 @@ class Route(APIRoute):
 
     async def _after(self, its_round: Round, request: Request) -> Response:
         request, notes = await reading.replayable(request, self.service), Notes()
+        request.scope[problems.NOTES] = notes
         try:
             await its_round.ask(reading.copy_of(request), notes)
         except problems.REFUSALS as error:

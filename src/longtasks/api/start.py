@@ -95,7 +95,6 @@ class Starts:
         )
 
     def questions(self, request: Request) -> tuple[Question, ...]:
-        """`admin` is last, since it often raises, and what comes after that loses the cache."""
         auth, check = self._auth, self._exposed.get(request.scope["path_params"]["name"])
         return tuple(filter(None, (auth.user_question, check, auth.admin_check)))
 

@@ -1,4 +1,4 @@
-"""A task's dependencies. FastAPI has no public way to solve them without a request."""
+"""A task's dependencies, which FastAPI solves though there is no request."""
 
 import asyncio
 import contextlib
@@ -10,11 +10,12 @@ from typing import Any
 
 from fastapi import Depends, Request, params
 from fastapi.dependencies.models import Dependant
-from fastapi.dependencies.utils import get_dependant, solve_dependencies
+from fastapi.dependencies.utils import get_dependant
+from fastapi.exceptions import RequestValidationError
 
 from ..errors import ConfigError, explain
-
-Cache = dict[Any, Any]  # FastAPI's, from a dependency to its value
+from ..plumbing import solver
+from ..plumbing.solver import Cache
 
 
 def is_dependency(parameter: inspect.Parameter) -> bool:
@@ -26,10 +27,6 @@ def _taking(parameters: list[inspect.Parameter], function: Callable[..., Any]) -
     named = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
     function.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
     return function
-
-
-def _overrider(app: object) -> object:
-    return app if hasattr(app, "dependency_overrides") else None
 
 
 class _Lasting:
@@ -67,14 +64,7 @@ class _Lasting:
         async with self._lock:
             cache = dict(self.cache)
             try:
-                await solve_dependencies(
-                    request=None,
-                    dependant=dependant,
-                    dependency_overrides_provider=_overrider(app),
-                    dependency_cache=cache,
-                    async_exit_stack=stack,
-                    embed_body_fields=False,
-                )
+                await solver.solve(dependant, None, app, stack, dependency_cache=cache)
             except Exception as error:
                 opened.set_exception(error)
                 return await stack.aclose()
@@ -149,21 +139,15 @@ class Dependencies:
 
     async def solve(self, stack: AsyncExitStack, app: object) -> dict[str, Any]:
         """What `yield`s is closed with `stack`."""
-        stacks = {"fastapi_inner_astack": stack, "fastapi_function_astack": stack}
+        stacks = dict.fromkeys(solver.STACKS, stack)
         scope = {"type": "http", "headers": [], "query_string": b"", "app": app, **stacks}
         if self._lasting:
             cache = self._lent or await self._own(app)
             scope["state"] = {"fastapi": {"lifespan_dependencies": (app, cache)}}
-        solved = await solve_dependencies(
-            request=Request(scope),
-            dependant=self._dependant,
-            dependency_overrides_provider=_overrider(app),
-            async_exit_stack=stack,
-            embed_body_fields=False,
-        )
-        if solved.errors:
-            raise ConfigError(f"A dependency needs a request. {explain(solved.errors)}")
-        return solved.values
+        try:
+            return await solver.solve(self._dependant, Request(scope), app, stack)
+        except RequestValidationError as error:
+            raise ConfigError(f"A dependency needs a request. {explain(error.errors())}") from None
 
     async def _own(self, app: object) -> Cache:
         lasting = _Lasting.on_loops.setdefault(asyncio.get_running_loop(), _Lasting())

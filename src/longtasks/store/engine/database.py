@@ -89,7 +89,7 @@ class Channel(abc.ABC):
     def autocommit(self, topics: set[Topic]) -> AbstractAsyncContextManager[None]:
         """Around a single write, which is committed by the end. `rollback` follows a failure.
 
-        The write may add to `topics`.
+        Only on SQLite may the write add to `topics`: PostgreSQL would need a second round trip.
         """
 
     @abc.abstractmethod
