@@ -54,6 +54,10 @@ class Journal:
         by_code = record and record["outcome"][2] in (None, "asked")
         return self.of_attempt(task_id, record["attempts"]) if by_code else []
 
+    def was_cut_off(self, start):
+        history = self.records.get(start["id"], {}).get("history", {})
+        return history.get(str(start["attempt"])) == "interrupted"
+
     def busy_until(self, task_id):
         """A time at which the task was certainly still unfinished."""
         return max((note["at"] for note in self.deciding(task_id)), default=-math.inf)
@@ -97,7 +101,7 @@ def _framed(log, task_id):
     """Whether our own faults have left the evidence on which the queue may fail a task.
 
     They have if they cut it off ten times; or three, the last two with no culprit at work on its
-    worker and no task begun there after it.
+    worker and no task cut off there that had begun after it.
     """
     record, starts = log.records[task_id], log.starts[task_id]
     if record["outcome"][2] != "interrupted" or record["interruptions"] < 3:
@@ -109,6 +113,7 @@ def _framed(log, task_id):
         other["worker"] == start["worker"] and other["at"] > start["at"] + TICK
         for start in last
         for other in log.events["started"]
+        if log.was_cut_off(other)
     )
     # A task that is cut off while its child process loads has written nothing.
     witnessed = last or record["name"].endswith("in_process")

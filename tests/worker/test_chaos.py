@@ -132,11 +132,18 @@ def burst(*times):
 
 
 KILLS = [fault("kill", 0, 0, worker) for worker in (1, 2, 3)]
+CUT_OFF_BESIDE_IT = [
+    *request("c"),
+    *work("c", 31, 31, end="working", worker=3),
+    *work("c", 40, 41, attempt=2, worker=4),
+    record("c", "interrupted"),
+]
 EXCUSED = {
     "nothing wrong": HONEST,
     "one after the other": having(task("b", 1, 2, **ONE), task("c", 2, 3, **ONE)),
     "frozen": taken_over(6 + LEASE, fault("freeze", 2, 6, worker=1)),
     "killed three times with no other suspect": cut_off(3, KILLS),
+    "the other had ended by the kill": cut_off(3, KILLS, task("c", 31, 32, worker=3)),
     "ten tries": cut_off(10),
     "a parent of that": cut_off(
         10, work("b", 0, 0, 0, number="p.0"), request("p"), record("p", outcome=CRASHED)
@@ -170,7 +177,7 @@ def test_the_judge_accepts_what_the_promises_allow(journal):
         (cut_off(2, KILLS), "innocent task b"),
         (cut_off(9), "innocent task b"),
         (cut_off(3, KILLS, entry("crash", pid=3)), "innocent task b"),
-        (cut_off(3, KILLS, task("c", 31, 32, worker=3)), "innocent task b"),
+        (cut_off(3, KILLS, CUT_OFF_BESIDE_IT), "innocent task b"),
         (having(task("b", sent={"fate": "crash"})), "culprit b was not failed"),
         (ending("canceled", None, "canceled"), "nobody asked"),
         (ending(*STALE), "as stale, which it was not"),
