@@ -73,6 +73,17 @@ def upgrade() -> None:
     add_links()
     add_steps()
     rename_states()
+    if op.get_bind().dialect.name == "postgresql":
+        tune_indexes()
+
+
+def tune_indexes() -> None:
+    # Each key of these has a task's id, so a search for equal keys to merge finds next to none.
+    for name in "pkey", "listed", "queued":
+        run(f"ALTER INDEX longtasks_tasks_{name} SET (deduplicate_items = off)")
+    # A claim and an ending each add a primary key beside the first. The others grow at their ends.
+    for name, percent in {"pkey": 66, "listed": 100, "queued": 100, "expiry": 100}.items():
+        run(f"ALTER INDEX longtasks_tasks_{name} SET (fillfactor = {percent})")
 
 
 def add_steps() -> None:

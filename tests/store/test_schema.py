@@ -12,6 +12,7 @@ from longtasks import ConfigError
 from longtasks.store.engine import migrate
 from longtasks.store.tables import Base
 
+# Triggers and storage options are only in the migrations.
 CATALOG = {
     "sqlite": """
         SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name <> 'longtasks_version'
@@ -19,7 +20,7 @@ CATALOG = {
         FROM sqlite_master m, pragma_table_info(m.name) c
         WHERE m.type = 'table' AND m.name <> 'longtasks_version'""",
     "postgresql": """
-        SELECT indexname, indexdef FROM pg_indexes
+        SELECT indexname, regexp_replace(indexdef, ' WITH [(][^)]*[)]', '') FROM pg_indexes
         WHERE schemaname = 'public' AND tablename <> 'longtasks_version'
         UNION ALL
         SELECT table_name || rank() OVER (PARTITION BY table_name ORDER BY ordinal_position),
