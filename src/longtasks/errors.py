@@ -2,7 +2,7 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 
@@ -112,14 +112,15 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Use one of: {', '.join(choices[:20])}." if choices else "There are none."
 
 
-def explain(errors: Iterable[Mapping[str, Any]], known: Iterable[str] = ()) -> str:
+def explain(errors: Iterable[Mapping[str, Any]], known: Collection[str] = ()) -> str:
     """Pydantic's errors as sentences that name each field, its value and the remedy."""
     sentences = []
     for error, _ in zip(errors, range(10), strict=False):
         field = ".".join(show(part).strip("'") for part in error["loc"])
         if error["type"] == "extra_forbidden":
             outermost = len(error["loc"]) == 1 and known
-            text = f"unknown name. {suggest(field, known) if outermost else 'Remove it.'}"
+            remedy = suggest(field, known) if outermost else "Remove it."
+            text = f"unknown name. {'Use its alias.' if field in known else remedy}"
         elif error["type"] == "missing":
             text = "required, but missing."
         elif error["type"] == "value_error":

@@ -302,6 +302,28 @@ async def test_an_error_after_the_yield_is_the_only_answer(tasks, path, body):
         assert (await client.post(path, json=body)).status_code == 409
 
 
+async def test_accepted_explains_a_body_that_the_route_used_up(tasks):
+    async def signed(request: Request):
+        return await request.body() == b"a=1" and "alice"
+
+    @tasks.task
+    async def book() -> None: ...
+
+    app = FastAPI()
+
+    @app.post("/trips")
+    async def trips(request: Request, keep: bool):
+        if keep:
+            await request.body()
+        await request.form()
+        return tasks.accepted(request, await book.options(owner="alice").enqueue())
+
+    async with serving(tasks, app=app, user=signed) as client:
+        assert (await client.post("/trips?keep=1", data={"a": 1})).status_code == 202
+        with pytest.raises(ConfigError, match="Begin the route with"):
+            await client.post("/trips?keep=0", data={"a": 1})
+
+
 async def test_accepted_lets_user_read_the_body_again(tasks):
     async def signed(request: Request):
         return await request.body() == b"signature" and "alice"

@@ -114,7 +114,9 @@ class Api:
         add(
             "/tasks/{name}",
             self._starts.start,
-            route_class_override=route_class(service, self._starts.questions),
+            route_class_override=route_class(
+                service, self._starts.questions, read_form=self._starts.read_form
+            ),
             methods=["POST"],
             include_in_schema=False,
             openapi_extra={"parameters": START_PARAMETERS},

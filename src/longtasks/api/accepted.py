@@ -51,8 +51,17 @@ async def _caller(request: Request, auth: Auth, notes: Notes) -> Caller:
     async with AsyncExitStack() as stack:
         apart = copy.copy(request)  # with the body, if the route has read it
         apart.scope = {**request.scope, **dict.fromkeys(STACKS, stack)}
-        await auth.round_for(request).ask(apart, notes)
-        caller = await auth.client(request)
+        try:
+            await auth.round_for(request).ask(apart, notes)
+            caller = await auth.client(request)
+        except RuntimeError as error:
+            if str(error) != "Stream consumed":  # Starlette has no class for it
+                raise
+            raise ConfigError(
+                "accepted() calls `user`, which reads the body, but the route has used that up. "
+                "Begin the route with `await request.body()`, and read any form with "
+                "`await request.form()` instead of Form parameters."
+            ) from error
         await notes.background()
     return caller
 

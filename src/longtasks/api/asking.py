@@ -5,7 +5,8 @@ FastAPI's route, and to ask the next in a route of its own would open a second d
 beside the first. So FastAPI's solver is called for each in turn, with one cache.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -14,6 +15,8 @@ from fastapi.routing import APIRoute
 
 from ..plumbing import solver
 from . import forms, problems, reading
+
+FormReader = Callable[[Request], AbstractAsyncContextManager[object]]
 
 
 class Asked(Protocol):
@@ -57,12 +60,15 @@ class Round:
         self._whole: Any = APIRoute(path, lambda: None, dependencies=everything)
         self._app = app
 
-    async def ask(self, request: Request, notes: Notes) -> None:
+    async def ask(
+        self, request: Request, notes: Notes, read_form: FormReader = Request.form
+    ) -> None:
         """Raises what a required dependency raises. What is `yield`ed closes with the request."""
         response = Response(status_code=204)  # so that it begins with no headers
         notes.headers = response.raw_headers
         stack = request.scope[solver.OF_THE_REQUEST]
         shared: dict[str, Any] = {
+            "body": None,  # if left out, an override's body parameter would pass on its default
             "response": response,
             "background_tasks": notes.background,
             "dependency_cache": {},
@@ -70,7 +76,8 @@ class Round:
         }
         unreadable = None
         try:
-            shared["body"] = await _body(request) if self._whole.body_field else None
+            if self._whole.body_field:
+                shared["body"] = await _body(request, read_form)
         except problems.REFUSALS as error:  # held back, so that a stranger hears 401 first
             unreadable = error
 
@@ -88,12 +95,11 @@ class Round:
                 notes.errors[question] = error
 
 
-async def _body(request: Request) -> object:
+async def _body(request: Request, read_form: FormReader) -> object:
     """For `Body` and `Form` parameters alike, or a check would pass on its default instead."""
     if reading.media_type(request) in forms.FORMS:
-        form = await request.form()
-        request.scope["fastapi_middleware_astack"].push_async_callback(form.close)
-        return form
+        stack = request.scope["fastapi_middleware_astack"]
+        return await stack.enter_async_context(read_form(request))
     if not (body := await request.body()):
-        return None
+        return {}  # as a start reads it
     return reading.parsed(body)[1] if reading.is_json(request) else body

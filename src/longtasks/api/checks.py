@@ -4,10 +4,11 @@ import functools
 import inspect
 import logging
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from typing import Annotated, Any, get_args, get_origin
 
 from fastapi import Request, Response, params
+from fastapi.dependencies.models import Dependant
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
@@ -46,11 +47,17 @@ def _mistake_in(value: object) -> str | None:
     return None
 
 
-def _clash(dependency: params.Depends) -> str | None:
+def _parts(route: APIRoute) -> list[Dependant]:
+    """Its dependencies, at every depth."""
+    found = route.dependant.dependencies[:]
+    for one in found:
+        found += one.dependencies
+    return found
+
+
+def _clash(route: APIRoute) -> str | None:
     """A parameter that FastAPI would fill from our routes' paths, instead of as it was meant."""
-    pending = APIRoute("/", lambda: None, dependencies=[dependency]).dependant.dependencies[:]
-    for one in pending:
-        pending += one.dependencies
+    for one in _parts(route):
         for field in (*one.query_params, *one.header_params, *one.cookie_params):
             if field.name in ("id", "name", "file_id"):
                 return field.name
@@ -73,7 +80,8 @@ class Question:
         self._name = (
             f"{role} ({getattr(self._function, '__name__', type(self._function).__name__)})"
         )
-        if clash := _clash(dependency):
+        self._route = APIRoute("/", lambda: None, dependencies=[dependency])
+        if clash := _clash(self._route):
             raise ConfigError(
                 f"{self._name} takes a parameter `{clash}`, which is also in the paths of "
                 f"longtasks' routes. Rename it, and give it alias={clash!r}."
@@ -105,6 +113,20 @@ class Check(Question):
             raise ConfigError(
                 f"{self._name} is annotated `-> {returns}`, so it would refuse everyone. {_REMEDY}"
             )
+
+    def require_true_arguments(self, arguments: Collection[str]) -> None:
+        """A parameter with an argument's name must get its value, or any value would pass."""
+        for one in _parts(self._route):
+            sources = {"the query or the path": one.query_params}
+            if not self._route._embed_body_fields:
+                sources["the whole body"] = one.body_params
+            for source, fields in sources.items():
+                for name in (field.name for field in fields if field.name in arguments):
+                    raise ConfigError(
+                        f"{self._name} gets `{name}` from {source}, so it would not see the "
+                        "task's argument of that name. Declare it with Body(embed=True). If it "
+                        f"means something else, rename it, and give it alias={name!r}."
+                    )
 
     def answer(self, request: Request) -> bool | HTTPException:
         value = super().answer(request)

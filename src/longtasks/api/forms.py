@@ -12,7 +12,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from ..errors import InvalidInput
 from ..plumbing import jsontext
 from ..settings import Settings
-from ..tasks.signature import Signature
+from ..tasks.signature import FormFields, Signature
 from . import reading
 
 MULTIPART = "multipart/form-data"
@@ -67,7 +67,7 @@ class _Parser(MultiPartParser):
 @contextlib.asynccontextmanager
 async def read(
     request: Request, signature: Signature, settings: Settings
-) -> AsyncIterator[dict[str, Any]]:
+) -> AsyncIterator[FormFields]:
     """Uploads wait in temporary files, so one that is cut off never reaches the database."""
     if reading.media_type(request) == MULTIPART:
         most = settings.max_file_size * len(signature.files) + 2 * settings.max_args_size
@@ -92,7 +92,7 @@ async def read(
                     )
                 many = name in signature.lists and not isinstance(values[0], list)
                 fields[name] = values if many or len(values) > 1 else values[0]
-        yield signature.with_digits(fields)
+        yield FormFields(signature.with_digits(fields))
     finally:
         await form.close()
 

@@ -16,7 +16,7 @@ from starlette.types import Message, Receive, Scope, Send
 from ..plumbing.solver import STACKS
 from ..tasks.service import Service
 from . import edge, problems, reading, responses
-from .asking import Notes, Round
+from .asking import FormReader, Notes, Round
 from .checks import Question
 from .prefixes import walk
 from .schema_names import renamed
@@ -44,6 +44,7 @@ class Route(APIRoute):
     service: ClassVar[Service]
     documented: ClassVar[Sequence[params.Depends]]  # the host's, for OpenAPI and for the lifespan
     questions: ClassVar[Callable[[Request], tuple[Question, ...]]]
+    read_form: ClassVar[FormReader]
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         options = _with_our_defaults(options)
@@ -108,7 +109,7 @@ class Route(APIRoute):
         request, notes = await reading.replayable(request, self.service), Notes()
         request.scope[problems.NOTES] = notes
         try:
-            await its_round.ask(reading.copy_of(request), notes)
+            await its_round.ask(reading.copy_of(request), notes, type(self).read_form)
         except problems.REFUSALS as error:
             if problems.is_for_the_host(request, error):
                 raise
@@ -155,12 +156,12 @@ def route_class(
     service: Service,
     questions: Callable[[Request], tuple[Question, ...]],
     *documented: Question | None,
+    read_form: FormReader = Request.form,
 ) -> type[Route]:
     """`questions` gives the host's dependencies that a request is put to, in order."""
     depends = [question.depends for question in documented if question]
-    return type(
-        "Route", (Route,), {"service": service, "questions": questions, "documented": depends}
-    )
+    members = {"service": service, "questions": questions, "read_form": read_form}
+    return type("Route", (Route,), members | {"documented": depends})
 
 
 def _held_back(request: Request, response: Response) -> Response:

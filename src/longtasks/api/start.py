@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from contextlib import AbstractAsyncContextManager
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
@@ -65,7 +66,9 @@ class Starts:
         check, signature = definition.options.expose, definition.signature
         role = f"The `expose` check of {definition.name}"
         documented_already = definition.name in self._exposed  # its module has run twice
-        asked = self._exposed[definition.name] = None if check is True else Check(role, check)
+        if asked := None if check is True else Check(role, check):
+            asked.require_true_arguments(signature.parameters)
+        self._exposed[definition.name] = asked
         if documented_already:
             return
 
@@ -97,6 +100,14 @@ class Starts:
     def questions(self, request: Request) -> tuple[Question, ...]:
         auth, check = self._auth, self._exposed.get(request.scope["path_params"]["name"])
         return tuple(filter(None, (auth.user_question, check, auth.admin_check)))
+
+    def read_form(self, request: Request) -> AbstractAsyncContextManager[object]:
+        """For the dependencies. FastAPI reads a form otherwise, so a check could be got past."""
+        if (name := request.path_params["name"]) in self._exposed:
+            signature = self._service.types[name].signature
+            if signature.files:
+                return forms.read(reading.copy_of(request), signature, self._service.settings)
+        return request.form()
 
     async def start(self, request: Request) -> Response:
         caller, name = await self._auth.client(request), request.path_params["name"]

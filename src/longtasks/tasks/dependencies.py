@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
-from fastapi import Depends, Request, params
+from fastapi import BackgroundTasks, Depends, Request, params
 from fastapi.dependencies.models import Dependant
 from fastapi.dependencies.utils import get_dependant
 from fastapi.exceptions import RequestValidationError
@@ -144,10 +144,20 @@ class Dependencies:
         if self._lasting:
             cache = self._lent or await self._own(app)
             scope["state"] = {"fastapi": {"lifespan_dependencies": (app, cache)}}
+        background = BackgroundTasks()
+
+        async def afterwards(failure: object, *_: object) -> None:
+            if not failure:
+                await background()
+
         try:
-            return await solver.solve(self._dependant, Request(scope), app, stack)
+            values = await solver.solve(
+                self._dependant, Request(scope), app, stack, background_tasks=background
+            )
         except RequestValidationError as error:
             raise ConfigError(f"A dependency needs a request. {explain(error.errors())}") from None
+        stack.push_async_exit(afterwards)
+        return values
 
     async def _own(self, app: object) -> Cache:
         lasting = _Lasting.on_loops.setdefault(asyncio.get_running_loop(), _Lasting())

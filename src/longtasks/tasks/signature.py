@@ -41,6 +41,10 @@ def _holds_files(annotation: Any) -> bool:
     return kind is File or (get_origin(kind) is list and [*map(bare, get_args(kind))] == [File])
 
 
+class FormFields(dict[str, Any]):
+    """Arguments that a client sent. As in JSON, a field with an alias goes by that alone."""
+
+
 class Signature:
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         self.name = name
@@ -124,9 +128,10 @@ class Signature:
         try:
             if isinstance(given, bytes):
                 return self.codec.checker.validate_json(self._digits_kept(given))  # type: ignore[no-any-return]
+            by_name = None if isinstance(given, FormFields) else True
             if self.files and isinstance(given, Mapping):
                 given = {**given, **{n: _as_files(given[n]) for n in self.files if n in given}}
-            return self.codec.checker.validate_python(given, by_name=True)  # type: ignore[no-any-return]
+            return self.codec.checker.validate_python(given, by_name=by_name)  # type: ignore[no-any-return]
         except ValidationError as error:
             raise self._refusal(error) from None
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import psutil
 import pytest
-from fastapi import Depends, FastAPI
+from fastapi import BackgroundTasks, Depends, FastAPI
 
 from longtasks import Context, Stopped, TaskFailed
 from longtasks.store.outputs import pages
@@ -255,6 +255,28 @@ async def test_output_counts_against_max_result_size(make_tasks):
 
 
 @sqlite_only
+async def test_a_dependencys_background_tasks_run_after_a_success(tasks):
+    events = []
+
+    async def audited(background: BackgroundTasks):
+        background.add_task(events.append, "background")
+        try:
+            yield
+        finally:
+            events.append("closed")
+
+    @tasks.task
+    async def work(fail: bool, _=Depends(audited)) -> None:
+        events.append("work")
+        assert not fail
+
+    async with tasks:
+        await (await work.enqueue(False)).result()
+        with pytest.raises(TaskFailed):
+            await (await work.enqueue(True)).result()
+    assert events == ["work", "background", "closed", "work", "closed"]
+
+
 async def test_a_dependency_that_swallows_the_exception_does_not_hide_it(tasks):
     def forgiving():
         with contextlib.suppress(OSError):
