@@ -76,6 +76,26 @@ async def test_the_check_and_the_task_read_a_form_alike(tasks, source):
         assert (await client.post("/tasks/work?wait=30")).json()["result"] == defaults
 
 
+@pytest.mark.parametrize("source", [Form, Body])
+async def test_a_check_may_take_all_the_arguments_as_one_model(tasks, source):
+    class Arguments(BaseModel):
+        count: int = 1
+
+    def small(arguments: Annotated[Arguments, source()] = Arguments()):  # noqa: B008
+        return arguments.count < 10
+
+    @tasks.task(expose=Depends(small))
+    async def work(count: int = 1, source: File | None = None) -> None: ...
+
+    async with serving(tasks) as client:
+        for body, status in [
+            ({"json": {"count": 99}}, 403),
+            ({"data": {"count": ["99", ""]}}, 403),
+            ({"data": {"count": "9"}}, 202),
+        ]:
+            assert (await client.post("/tasks/work", **body)).status_code == status
+
+
 async def test_an_argument_with_an_alias_cannot_be_sent_by_its_name(tasks):
     def small(n: int = Body(1, embed=True, alias="atMost")):
         return n < 10

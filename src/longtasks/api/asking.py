@@ -8,10 +8,11 @@ beside the first. So FastAPI's solver is called for each in turn, with one cache
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, get_args, get_origin
 
 from fastapi import BackgroundTasks, Request, Response, params
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 
 from ..plumbing import solver
 from . import forms, problems, reading
@@ -59,6 +60,8 @@ class Round:
         everything = [*required, *(question.depends for question in questions)]
         self._whole: Any = APIRoute(path, lambda: None, dependencies=everything)
         self._app = app
+        parts = solver.beneath(self._whole.dependant)
+        self._form_models = [f.alias for one in parts for f in one.body_params if _is_form_model(f)]
 
     async def ask(
         self, request: Request, notes: Notes, read_form: FormReader = Request.form
@@ -77,7 +80,9 @@ class Round:
         unreadable = None
         try:
             if self._whole.body_field:
-                shared["body"] = await _body(request, read_form)
+                shared["body"] = body = await _body(request, read_form)
+                if isinstance(body, dict):  # there, FastAPI looks for a form's model by its name
+                    shared["body"] = dict.fromkeys(self._form_models, body) | body
         except problems.REFUSALS as error:  # held back, so that a stranger hears 401 first
             unreadable = error
 
@@ -93,6 +98,13 @@ class Round:
                 notes.values[question] = (await solve(route))["value"]
             except Exception as error:
                 notes.errors[question] = error
+
+
+def _is_form_model(parameter: Any) -> bool:
+    kind = parameter.field_info.annotation
+    kinds = () if get_origin(kind) is list else get_args(kind) or [kind]
+    is_model = any(isinstance(one, type) and issubclass(one, BaseModel) for one in kinds)
+    return is_model and isinstance(parameter.field_info, params.Form)
 
 
 async def _body(request: Request, read_form: FormReader) -> object:

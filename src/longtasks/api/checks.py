@@ -8,13 +8,12 @@ from collections.abc import AsyncIterator, Collection, Iterator
 from typing import Annotated, Any, get_args, get_origin
 
 from fastapi import Request, Response, params
-from fastapi.dependencies.models import Dependant
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from ..errors import ConfigError, explain
-from ..plumbing import callables
+from ..plumbing import callables, solver
 from . import asking
 from .problems import Unsolved
 
@@ -47,17 +46,9 @@ def _mistake_in(value: object) -> str | None:
     return None
 
 
-def _parts(route: APIRoute) -> list[Dependant]:
-    """Its dependencies, at every depth."""
-    found = route.dependant.dependencies[:]
-    for one in found:
-        found += one.dependencies
-    return found
-
-
 def _clash(route: APIRoute) -> str | None:
     """A parameter that FastAPI would fill from our routes' paths, instead of as it was meant."""
-    for one in _parts(route):
+    for one in solver.beneath(route.dependant):
         for field in (*one.query_params, *one.header_params, *one.cookie_params):
             if field.name in ("id", "name", "file_id"):
                 return field.name
@@ -116,7 +107,7 @@ class Check(Question):
 
     def require_true_arguments(self, arguments: Collection[str]) -> None:
         """A parameter with an argument's name must get its value, or any value would pass."""
-        for one in _parts(self._route):
+        for one in solver.beneath(self._route.dependant):
             sources = {"the query or the path": one.query_params}
             if not self._route._embed_body_fields:
                 sources["the whole body"] = one.body_params

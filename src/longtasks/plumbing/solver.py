@@ -36,5 +36,13 @@ async def solve(
     return solved.values
 
 
+def beneath(dependant: Dependant) -> list[Dependant]:
+    """Its dependencies, at every depth."""
+    found = list(dependant.dependencies)
+    for one in found:
+        found += one.dependencies
+    return found
+
+
 def has_anything_open(request: Request) -> bool:
     return any(request.scope[key]._exit_callbacks for key in STACKS)

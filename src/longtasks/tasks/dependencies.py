@@ -101,9 +101,7 @@ class Dependencies:
 
     def __init__(self, parameters: list[inspect.Parameter]) -> None:
         self._dependant = get_dependant(path="", call=_taking(parameters, lambda: None))
-        self._all: list[Dependant] = list(self._dependant.dependencies)
-        for dependant in self._all:
-            self._all += dependant.dependencies
+        self._all = solver.beneath(self._dependant)
         self._lasting = [d.call for d in self._all if d.scope == "lifespan"]
         self._lent: Cache = {}
 
