@@ -71,7 +71,7 @@ class Round:
         notes.headers = response.raw_headers
         stack = request.scope[solver.OF_THE_REQUEST]
         shared: dict[str, Any] = {
-            "body": None,  # if left out, an override's body parameter would pass on its default
+            "body": [],  # with None, an override's body parameter would pass on its default
             "response": response,
             "background_tasks": notes.background,
             "dependency_cache": {},
