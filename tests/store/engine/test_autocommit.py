@@ -1,6 +1,7 @@
 """Steps, and plain starts on SQLite, need no transaction while nothing else waits to be written."""
 
 import asyncio
+import threading
 
 from longtasks import Context
 
@@ -78,6 +79,25 @@ async def test_a_start_opens_a_transaction_only_on_postgres_or_with_a_key(tasks,
     assert len(begun) == channel.postgres
     await task.options(key="once").enqueue()
     assert len(begun) == channel.postgres + 1
+
+
+@sqlite_only
+async def test_the_first_start_after_a_crowd_opens_a_transaction_for_more_to_join(
+    tasks, monkeypatch
+):
+    task = tasks.task(one)
+    await task.enqueue()
+    store, begun, release = tasks._service.store, [], threading.Event()
+    begin = store.writer.channel.begin
+    store.thread.post(release.wait, 30)  # holds the writer up, so that the crowd is one batch
+    crowd = asyncio.gather(*(task.enqueue() for _ in range(50)))
+    await eventually(lambda: len(store.writer._waiting) == 50)
+    release.set()
+    await crowd
+    monkeypatch.setattr(store.writer.channel, "begin", lambda: begun.append(1) or begin())
+    for _ in range(3):
+        await task.enqueue()
+    assert len(begun) == 1
 
 
 @sqlite_only

@@ -23,6 +23,7 @@ PATIENCE_LOCKED, PATIENCE_DOWN = 5.0, 1.5
 TURN_BYTES = 2**22  # of small calls, and again of large ones. One that is larger still goes alone
 ROUND_CALLS = 500
 _TRIM_EVERY = 2**23
+_CROWD = 4  # calls in one commit
 
 
 @dataclass(slots=True)
@@ -213,7 +214,7 @@ class Writer(_CallQueue):
         super().__init__(thread, channel, now)
         self._singly: list[Call] = []
         self._held: list[Call] = []  # too large for the disk, but they must not be lost
-        self._turn_wanted = False
+        self._turn_wanted = self._crowded = False
 
     def wake(self) -> None:
         """Asks for a whole turn, with the claimer's part."""
@@ -243,6 +244,9 @@ class Writer(_CallQueue):
     def _is_one_statement(self, calls: deque[Call]) -> bool:
         if not (calls and (test := ONE_STATEMENT.get(operation := calls[0].operation))):
             return False
+        # After a crowd, a lone call is most often the first of the next, which a BEGIN lets gather.
+        if len(calls) == 1 and self._crowded:
+            return False
         # A whole turn claims what it creates. And a start that a broken network holds up must not
         # be stored long after its caller was told of a failure: an open transaction prevents that.
         if operation is self.starting and (
@@ -254,6 +258,7 @@ class Writer(_CallQueue):
 
     def _one_turn_of(self, calls: list[Call]) -> list[Call]:
         """Puts back the rest. Small calls pass large ones, so a heartbeat waits for one turn."""
+        self._crowded = len(calls) > _CROWD
         if not self.room.trouble and sum([call.size for call in calls]) <= LARGE:
             return calls
         taken, rest, used = [], [], {False: 0, True: 0}
