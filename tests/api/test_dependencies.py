@@ -302,6 +302,24 @@ async def test_an_error_after_the_yield_is_the_only_answer(tasks, path, body):
         assert (await client.post(path, json=body)).status_code == 409
 
 
+async def test_each_reader_of_a_bad_body_is_answered(make_tasks):
+    tasks = make_tasks(max_args_size=1000)
+
+    async def signed(request: Request):
+        return await request.body() and "alice"
+
+    def small(n: int = Body(1, embed=True)):
+        return n < 10
+
+    @tasks.task(expose=Depends(small))
+    async def counted(n: int) -> None: ...
+
+    async with hosting(tasks, user=signed) as client:
+        problem(await client.post("/tasks/counted", json={"n": "x" * 2000}), 413)
+        broken = {"content": b"x", "headers": {"Content-Type": "multipart/form-data; boundary=a"}}
+        problem(await client.post("/tasks/counted", **broken), 400)
+
+
 async def test_accepted_explains_a_body_that_the_route_used_up(tasks):
     async def signed(request: Request):
         return await request.body() == b"a=1" and "alice"

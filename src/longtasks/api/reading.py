@@ -65,12 +65,16 @@ class _Replay:
         if self.place == len(self.heard):
             if not self.is_a_copy:
                 return await self.rest()
+            self._check_size()  # or a second reader would wait for more of a body that has ended
             self.heard.append(await self.rest())
         message, self.place = self.heard[self.place], self.place + 1
         if self.is_a_copy:
             self.size += len(message.get("body", b""))
-            jsontext.check_size("The body", self.size, self.limit, "max_args_size")
+            self._check_size()
         return message
+
+    def _check_size(self) -> None:
+        jsontext.check_size("The body", self.size, self.limit, "max_args_size")
 
 
 async def replayable(request: Request, service: Service) -> Request:

@@ -103,10 +103,11 @@ class Starts:
 
     def read_form(self, request: Request) -> AbstractAsyncContextManager[object]:
         """For the dependencies. FastAPI reads a form otherwise, so a check could be got past."""
+        request = reading.copy_of(request)  # they may yet read the body themselves
         if (name := request.path_params["name"]) in self._exposed:
             signature = self._service.types[name].signature
             if signature.files:
-                return forms.read(reading.copy_of(request), signature, self._service.settings)
+                return forms.read(request, signature, self._service.settings)
         return request.form()
 
     async def start(self, request: Request) -> Response:
