@@ -4,7 +4,7 @@ import json
 from typing import Annotated
 
 import pytest
-from fastapi import Body, Depends, FastAPI, Form, UploadFile
+from fastapi import Body, Depends, FastAPI, Form, Request, UploadFile
 from pydantic import BaseModel, Field
 
 from longtasks import ConfigError, File
@@ -94,6 +94,45 @@ async def test_a_check_may_take_all_the_arguments_as_one_model(tasks, source):
             ({"data": {"count": "9"}}, 202),
         ]:
             assert (await client.post("/tasks/work", **body)).status_code == status
+
+
+@pytest.mark.parametrize("piece", [700, 10**6])
+async def test_a_checked_upload_may_be_as_large_as_any(make_tasks, piece):
+    tasks = make_tasks(max_args_size=1000, max_file_size=100_000)
+
+    async def harmless(source: UploadFile):
+        return await source.read(2) != b"MZ" and not source.filename.endswith(".exe")
+
+    async def signed(request: Request):
+        return bool(await request.body())
+
+    def both(a=Depends(harmless), b=Depends(signed)):
+        return a and b
+
+    def content(source: File) -> str:
+        return source.open("r").read()
+
+    tasks.task(content, name="checked", expose=Depends(harmless))
+    tasks.task(content, name="signed", expose=Depends(both))
+
+    async def send(name, filename, text):
+        request = client.build_request("POST", "/", files={"source": (filename, text.encode())})
+        body, kind = request.read(), {"Content-Type": request.headers["Content-Type"]}
+
+        async def pieces():
+            for at in range(0, len(body), piece):
+                yield body[at : at + piece]
+
+        return await client.post(f"/tasks/{name}?wait=30", content=pieces(), headers=kind)
+
+    text = " ".join(map(str, range(10_000)))
+    async with serving(tasks) as client:
+        assert (await send("checked", "a.txt", text)).json()["result"] == text
+        assert (await send("signed", "a.txt", "short")).json()["result"] == "short"
+        problem(await send("checked", "a.txt", f"MZ{text}"), 403)
+        problem(await send("checked", "a.exe. ", text), 403)
+        problem(await send("checked", "a.txt", text * 3), 413)
+        problem(await send("signed", "a.txt", text), 413)
 
 
 async def test_an_argument_with_an_alias_cannot_be_sent_by_its_name(tasks):

@@ -1,6 +1,7 @@
 """Reading a request: its headers, and a body that is strict and bounded."""
 
 import codecs
+import contextlib
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
@@ -95,6 +96,22 @@ def copy_of(request: Request) -> Request:
     """For a dependency, which may read the body first, as one that checks a signature does."""
     if isinstance(receive := request.receive, _Replay):
         receive = _Replay(receive.heard, receive.rest, receive.limit, is_a_copy=True)
+    return Request(request.scope, receive)
+
+
+def draining(request: Request) -> Request:
+    """Like `copy_of`, but it reads on past the limit, of which later readers are then told."""
+    replay = request.receive
+    assert isinstance(replay, _Replay)
+    copy = _Replay(replay.heard, replay.rest, replay.limit, is_a_copy=True)
+
+    async def receive() -> Message:
+        if copy.size <= copy.limit:
+            with contextlib.suppress(errors.TooLarge):
+                return await copy()
+            return copy.heard[copy.place - 1]
+        return await replay.rest()
+
     return Request(request.scope, receive)
 
 

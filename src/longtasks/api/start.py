@@ -1,8 +1,9 @@
 """Starting tasks over HTTP: `POST /tasks/{name}`."""
 
+import contextlib
 import inspect
 import re
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
@@ -34,6 +35,7 @@ _WEBHOOK_PARAMETER = {
     "description": "A URL within `webhook_origins` that is sent the finished task.",
     "schema": {"type": "string"},
 }
+_FORM = "longtasks.form"  # in a scope: the form that was read for the dependencies, or its error
 START_PARAMETERS = [WAIT_PARAMETER, KEY_PARAMETER, _WEBHOOK_PARAMETER]
 
 
@@ -101,14 +103,22 @@ class Starts:
         auth, check = self._auth, self._exposed.get(request.scope["path_params"]["name"])
         return tuple(filter(None, (auth.user_question, check, auth.admin_check)))
 
-    def read_form(self, request: Request) -> AbstractAsyncContextManager[object]:
-        """For the dependencies. FastAPI reads a form otherwise, so a check could be got past."""
-        request = reading.copy_of(request)  # they may yet read the body themselves
-        if (name := request.path_params["name"]) in self._exposed:
-            signature = self._service.types[name].signature
-            if signature.files:
-                return forms.read(request, signature, self._service.settings)
-        return request.form()
+    @contextlib.asynccontextmanager
+    async def read_form(self, request: Request) -> AsyncIterator[object]:
+        """For the dependencies, which must see what the task gets. So `_upload` uses it too."""
+        name = request.path_params["name"]
+        if not (name in self._exposed and (signature := self._service.types[name].signature).files):
+            async with reading.copy_of(request).form() as form:
+                yield form
+            return
+        async with contextlib.AsyncExitStack() as stack:
+            reader = forms.read(reading.draining(request), signature, self._service.settings)
+            try:
+                request.scope[_FORM] = fields = await stack.enter_async_context(reader)
+            except Exception as error:
+                request.scope[_FORM] = error
+                raise
+            yield fields
 
     async def start(self, request: Request) -> Response:
         caller, name = await self._auth.client(request), request.path_params["name"]
@@ -139,7 +149,12 @@ class Starts:
         base: str,
         wait: float,
     ) -> Response:
-        async with forms.read(request, definition.signature, self._service.settings) as fields:
+        if isinstance(fields := request.scope.pop(_FORM, None), Exception):
+            raise fields
+        async with contextlib.AsyncExitStack() as stack:
+            if fields is None:
+                reader = forms.read(request, definition.signature, self._service.settings)
+                fields = await stack.enter_async_context(reader)
             row = await self.enqueue(definition, fields, options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
 
