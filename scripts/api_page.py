@@ -30,6 +30,7 @@ MAIN = {
     longtasks.Limit: "[Limits](turns.md#limits)",
     longtasks.Rate: "[Rates](turns.md#rates)",
     Jobs: "[the fields of a job](jobs.md#fields)",
+    longtasks.argument: "[Security](security.md#checking-a-tasks-arguments)",
     longtasks.include_name: "[Deploy](deployment.md#sharing-your-applications-database)",
 }
 SECTIONS = {

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .model.steps import Step
     from .model.views import Page, Task, Wait
     from .store.engine.migrate import include_name
+    from .tasks.argument import argument
     from .tasks.context import Context, Retry
     from .tasks.files import File
     from .tasks.handles import Handle, TaskType
@@ -38,6 +39,7 @@ else:
         "model.views": ["Page", "Task", "Wait"],
         "model.steps": ["Step"],
         "store.engine.migrate": ["include_name"],
+        "tasks.argument": ["argument"],
         "tasks.context": ["Context", "Retry"],
         "tasks.files": ["File"],
         "tasks.handles": ["Handle", "TaskType"],
@@ -79,6 +81,7 @@ __all__ = [
     "TooLarge",
     "Unavailable",
     "Wait",
+    "argument",
     "include_name",
     "testing",
 ]

@@ -1,13 +1,15 @@
 """An `expose` check never passes on another value than the task gets."""
 
 import json
+from datetime import date
+from decimal import Decimal
 from typing import Annotated
 
 import pytest
-from fastapi import Body, Depends, FastAPI, Form, Request, UploadFile
-from pydantic import BaseModel, Field
+from fastapi import BackgroundTasks, Body, Depends, FastAPI, Form, Header, Request, UploadFile
+from pydantic import AfterValidator, BaseModel, Field
 
-from longtasks import ConfigError, File
+from longtasks import ConfigError, File, argument
 
 from ..conftest import serving, sqlite_only
 from .support import problem
@@ -40,20 +42,26 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("source", [Form, lambda default: Body(default, embed=True)])
-async def test_the_check_and_the_task_read_a_form_alike(tasks, source):
-    seen, no_sizes, no_order = [], source([]), source(Order())
+async def in_pieces(request, size, before_each=lambda: None):
+    body = request.read()
+    for at in range(0, len(body), size):
+        before_each()
+        yield body[at : at + size]
+
+
+async def test_the_check_and_the_task_read_a_form_alike(tasks):
+    seen = []
 
     def summary(count, folder, sizes, order, upload):
         values = {"count": count, "folder": folder, "sizes": sizes}
         return values | {"most": order.most, "source": upload is not None}
 
     def check(
-        count: int = source(1),
-        folder: str = source("public"),
-        sizes: list[int] = no_sizes,
-        order: Order = no_order,
-        source: UploadFile | None = None,
+        count=argument("count"),
+        folder=argument("folder"),
+        sizes=argument("sizes"),
+        order=argument("order"),
+        source=argument("source"),
     ):
         seen.append(summary(count, folder, sizes, order, source))
         return True
@@ -76,32 +84,109 @@ async def test_the_check_and_the_task_read_a_form_alike(tasks, source):
         assert (await client.post("/tasks/work?wait=30")).json()["result"] == defaults
 
 
-@pytest.mark.parametrize("source", [Form, Body])
-async def test_a_check_may_take_all_the_arguments_as_one_model(tasks, source):
-    class Arguments(BaseModel):
-        count: int = 1
+class Strict(BaseModel, strict=True):
+    day: date
 
-    def small(arguments: Annotated[Arguments, source()] = Arguments()):  # noqa: B008
-        return arguments.count < 10
 
-    @tasks.task(expose=Depends(small))
-    async def work(count: int = 1, source: File | None = None) -> None: ...
+@pytest.mark.parametrize(
+    "kind, text, value",
+    [
+        (bytes, '"TVo="', b"MZ"),
+        (Decimal, "100.000000000000000001", Decimal("100.000000000000000001")),
+        (Strict, '{"day": "2030-01-02"}', Strict(day=date(2030, 1, 2))),
+        (int | None, "null", None),
+        (Annotated[int, AfterValidator(lambda whole: whole * 100)], "3", 300),
+    ],
+)
+async def test_the_check_gets_the_tasks_own_value(tasks, kind, text, value):
+    seen = []
+
+    def check(given: Annotated[kind, argument("given")]):
+        seen.append(given)
+        return True
+
+    @tasks.task(expose=Depends(check))
+    async def work(given: kind = 7) -> None:
+        seen.append(given)
 
     async with serving(tasks) as client:
+        for body in f'{{"given": {text}}}', "":
+            headers = {"Content-Type": "application/json"}
+            await client.post("/tasks/work?wait=30", content=body, headers=headers)
+    assert seen == [value, value, 7, 7]
+
+
+def small(n=argument("n")):
+    return n < 10
+
+
+def owner(who: str = Header("")):
+    return who
+
+
+async def test_a_stranger_hears_401_first_and_bad_arguments_never_reach_the_check(tasks):
+    @tasks.task(expose=Depends(small))
+    async def work(n: int) -> None: ...
+
+    async with serving(tasks, user=owner) as client:
         for body, status in [
-            ({"json": {"count": 99}}, 403),
-            ({"data": {"count": ["99", ""]}}, 403),
-            ({"data": {"count": "9"}}, 202),
+            ({"json": {"n": 10}}, 403),
+            ({"json": {"n": "x"}}, 422),
+            ({"json": {}}, 422),
+            ({"data": {"n": 10}}, 415),
         ]:
-            assert (await client.post("/tasks/work", **body)).status_code == status
+            problem(await client.post("/tasks/work", **body), 401)
+            problem(await client.post("/tasks/work", **body, headers={"Who": "alice"}), status)
+        operation = (await client.get("/openapi.json")).json()["paths"]["/tasks/work"]["post"]
+    schema = operation["requestBody"]["content"]["application/json"]["schema"]
+    assert schema["$ref"].endswith("WorkArguments")
+
+
+async def test_no_session_is_open_during_an_upload_and_a_strangers_is_not_read(tasks):
+    heard = []
+
+    async def session():
+        heard.append("opened")
+        try:
+            yield
+        except Exception:
+            heard.append("rolled back")
+            raise
+        heard.append("committed")
+
+    def user(later: BackgroundTasks, who=Depends(owner), _=Depends(session)):
+        later.add_task(heard.append, "background")
+        return who
+
+    def check(is_small=Depends(small), _=Depends(session)):
+        return is_small
+
+    @tasks.task(expose=Depends(check))
+    async def work(n: int, source: File | None = None) -> None: ...
+
+    async def send(who, n):
+        heard.clear()
+        request = client.build_request("POST", "/", data={"n": n}, files={"source": b"a"})
+        body = in_pieces(request, 10**6, lambda: heard.append("upload"))
+        headers = {"Content-Type": request.headers["Content-Type"], "Who": who}
+        return (await client.post("/tasks/work", content=body, headers=headers)).status_code, heard
+
+    then = ["opened", "background", "committed", "upload", "opened"]
+    async with serving(tasks, user=user) as client:
+        assert await send("", 1) == (401, ["opened", "rolled back"])
+        assert await send("alice", 1) == (202, [*then, "committed"])
+        assert await send("alice", 99) == (403, [*then, "rolled back"])
+        heard.clear()
+        await client.post("/tasks/work", json={"n": 1}, headers={"Who": "alice"})
+        assert heard == ["opened", "background", "committed"]
 
 
 @pytest.mark.parametrize("piece", [700, 10**6])
 async def test_a_checked_upload_may_be_as_large_as_any(make_tasks, piece):
     tasks = make_tasks(max_args_size=1000, max_file_size=100_000)
 
-    async def harmless(source: UploadFile):
-        return await source.read(2) != b"MZ" and not source.filename.endswith(".exe")
+    async def harmless(source: File = argument("source")):
+        return source.open().read(2) != b"MZ" and not source.name.endswith(".exe")
 
     async def signed(request: Request):
         return bool(await request.body())
@@ -117,13 +202,8 @@ async def test_a_checked_upload_may_be_as_large_as_any(make_tasks, piece):
 
     async def send(name, filename, text):
         request = client.build_request("POST", "/", files={"source": (filename, text.encode())})
-        body, kind = request.read(), {"Content-Type": request.headers["Content-Type"]}
-
-        async def pieces():
-            for at in range(0, len(body), piece):
-                yield body[at : at + piece]
-
-        return await client.post(f"/tasks/{name}?wait=30", content=pieces(), headers=kind)
+        body, kind = in_pieces(request, piece), {"Content-Type": request.headers["Content-Type"]}
+        return await client.post(f"/tasks/{name}?wait=30", content=body, headers=kind)
 
     text = " ".join(map(str, range(10_000)))
     async with serving(tasks) as client:
@@ -136,52 +216,60 @@ async def test_a_checked_upload_may_be_as_large_as_any(make_tasks, piece):
 
 
 async def test_an_argument_with_an_alias_cannot_be_sent_by_its_name(tasks):
-    def small(n: int = Body(1, embed=True, alias="atMost")):
-        return n < 10
-
     @tasks.task(expose=Depends(small))
-    async def work(most: Annotated[int, Field(alias="atMost")] = 1, source: File | None = None): ...
+    async def work(n: Annotated[int, Field(alias="atMost")] = 1, source: File | None = None): ...
 
     async with serving(tasks) as client:
         for how in "json", "data":
             problem(await client.post("/tasks/work", **{how: {"atMost": 99}}), 403)
-            answer = await client.post("/tasks/work", **{how: {"most": 99}})
+            answer = await client.post("/tasks/work", **{how: {"n": 99}})
             problem(answer, 422)
             assert "Use its alias" in answer.text
 
 
-async def test_an_override_does_not_pass_on_its_default(tasks):
+def from_the_query(n: int = 1): ...
+def from_the_body(n: int = Body(1, embed=True)): ...
+def from_a_form(order: Annotated[Order, Form()]): ...
+def as_the_whole_body(order: Order): ...
+def as_an_upload(source: UploadFile): ...
+def further_down(_=Depends(from_the_query)): ...
+def misspelt(order=argument("ordre")): ...
+
+
+BLIND = from_the_query, from_the_body, from_a_form, as_the_whole_body, as_an_upload, further_down
+
+
+@pytest.mark.parametrize("check", [*BLIND, misspelt])
+def test_a_check_that_would_not_see_the_argument_is_refused(tasks, check):
+    @tasks.task(expose=Depends(check))
+    async def work(order: Order, source: File, n: int = 1) -> None: ...
+
+    remedy = "Did you mean 'order'" if check is misspelt else r"longtasks\.argument\("
+    with pytest.raises(ConfigError, match=remedy):
+        tasks.router()
+
+
+async def test_an_override_is_held_to_the_same_rules(tasks):
     def anyone():
         return True
-
-    def small(n: int = Body(1, embed=True)):
-        return n < 10
 
     @tasks.task(expose=Depends(anyone))
     async def work(n: int) -> None: ...
 
     app = FastAPI()
-    app.dependency_overrides[anyone] = small
     async with serving(tasks, app=app) as client:
-        assert (await client.post("/tasks/work", json={"n": 99})).status_code in (403, 422)
+        app.dependency_overrides[anyone] = small
+        problem(await client.post("/tasks/work", json={"n": 99}), 403)
+        assert (await client.post("/tasks/work", json={"n": 9})).status_code == 202
+        app.dependency_overrides[anyone] = from_the_body
+        with pytest.raises(ConfigError, match="from the body"):
+            await client.post("/tasks/work", json={"n": 99})
 
 
-def from_the_query(count: int = 1):
-    return count < 10
+async def test_only_a_check_can_take_an_argument(tasks):
+    @tasks.task(expose=True)
+    async def work(n: int) -> None: ...
 
-
-def as_the_whole_body(order: Order):
-    return order.most < 10
-
-
-def further_down(small=Depends(from_the_query)):
-    return small
-
-
-@pytest.mark.parametrize("check", [from_the_query, as_the_whole_body, further_down])
-def test_a_check_that_would_not_see_the_argument_is_refused(tasks, check):
-    @tasks.task(expose=Depends(check))
-    async def work(order: Order, count: int = 1) -> None: ...
-
-    with pytest.raises(ConfigError, match=r"Declare it with Body\(embed=True\)"):
-        tasks.router()
+    async with serving(tasks, user=small) as client:
+        with pytest.raises(ConfigError, match="only in an `expose` check"):
+            await client.post("/tasks/work", json={"n": 1})

@@ -23,7 +23,7 @@ from fastapi import (
 from fastapi.responses import PlainTextResponse
 from fastapi.security import SecurityScopes
 
-from longtasks import ConfigError, File
+from longtasks import ConfigError, File, argument
 
 from ..conftest import serving, sqlite_only
 from ..support.processes import ADMIN
@@ -240,54 +240,21 @@ async def test_a_session_is_opened_once_even_if_a_dependency_raises(tasks, raisi
         assert heard[2:] == ["opened", "background", "committed"]
 
 
-async def test_a_dependency_may_take_parameters_from_the_body(tasks):
-    def small(n: int = Body(1, embed=True)):
-        return n < 10
+@pytest.mark.parametrize("source", [Form, lambda default: Body(default, embed=True)])
+async def test_user_may_take_parameters_from_the_body(tasks, source):
+    def owner(token: str = source("right")):
+        return token == "right" and "alice"
 
-    def has_token(token: str = Form("right")):
-        return token == "right"
-
-    @tasks.task(expose=Depends(small))
-    async def counted(n: int) -> None: ...
-
-    @tasks.task(expose=Depends(small))
-    async def pages(n: int, source: File) -> None: ...
-
-    @tasks.task(expose=Depends(has_token))
-    async def signed(token: str) -> None: ...
-
-    @tasks.task(expose=Depends(has_token))
-    async def uploaded(token: str, source: File) -> None: ...
-
-    async with serving(tasks) as client:
-        await start(client, "counted", {"n": 9})
-        problem(await client.post("/tasks/counted", json={"n": 10}), 403)
-        problem(await client.post("/tasks/counted", json={"n": "x"}), 422)
-        for n, status in (9, 202), (10, 403):
-            form = {"data": {"n": n}, "files": {"source": b"a"}}
-            assert (await client.post("/tasks/pages", **form)).status_code == status
-        problem(await client.post("/tasks/signed", json={"token": "wrong"}), 403)
-        broken = {"content": b"{", "headers": {"Content-Type": "application/json"}}
-        problem(await client.post("/tasks/counted", **broken), 422)
-        for token, status in ("right", 202), ("wrong", 403):
-            form = {"data": {"token": token}, "files": {"source": b"a"}}
-            assert (await client.post("/tasks/uploaded", **form)).status_code == status
-
-
-async def test_a_stranger_hears_401_before_what_is_wrong_with_the_body(tasks):
-    def owner(who: str = Header("")):
-        return who
-
-    def small(n: int = Body(1, embed=True)):
-        return n < 10
-
-    @tasks.task(expose=Depends(small))
-    async def counted(n: int) -> None: ...
+    @tasks.task(expose=True)
+    async def signed(token: str, source: File | None = None) -> None: ...
 
     async with serving(tasks, user=owner) as client:
-        for who, status in ("", 401), ("alice", 422):
-            headers = {"Content-Type": "application/json", "Who": who}
-            problem(await client.post("/tasks/counted", content=b"{", headers=headers), status)
+        for token, status in ("right", 202), ("wrong", 401):
+            form = {"data": {"token": token}, "files": {"source": b"a"}}
+            for body in form, {"json": {"token": token}}:
+                assert (await client.post("/tasks/signed", **body)).status_code == status
+        broken = {"content": b"{", "headers": {"Content-Type": "application/json"}}
+        problem(await client.post("/tasks/signed", **broken), 422)
 
 
 @pytest.mark.parametrize("path, body", [("/tasks/double?wait=1", {}), ("/tasks/double", [])])
@@ -308,11 +275,11 @@ async def test_each_reader_of_a_bad_body_is_answered(make_tasks):
     async def signed(request: Request):
         return await request.body() and "alice"
 
-    def small(n: int = Body(1, embed=True)):
+    def small(n=argument("n")):
         return n < 10
 
     @tasks.task(expose=Depends(small))
-    async def counted(n: int) -> None: ...
+    async def counted(n: int, source: File | None = None) -> None: ...
 
     async with hosting(tasks, user=signed) as client:
         problem(await client.post("/tasks/counted", json={"n": "x" * 2000}), 413)

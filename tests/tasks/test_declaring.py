@@ -98,6 +98,7 @@ def test_the_public_names():
     assert set(longtasks.__all__) == {
         *("LongTasks", "Context", "File", "Limit", "Rate", "Retry", "Stopped", "testing"),
         *("Handle", "Job", "Page", "Run", "Step", "Task", "TaskType", "Wait", "include_name"),
+        "argument",
         *("LongTasksError", "BacklogFull", "ConfigError", "Conflict", "InvalidInput", "NotFound"),
         *("TaskCanceled", "TaskError", "TaskFailed", "TooLarge", "Unavailable"),
     }

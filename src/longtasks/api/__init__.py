@@ -61,9 +61,9 @@ class Api:
         self.router = APIRouter(lifespan=hosted)
         owner, check = auth.user_question, auth.admin_check
         of_admins = (check,) if check else ()
-        for_anyone = route_class(service, lambda _: ())
-        for_clients = route_class(service, lambda _: auth.questions, owner)
-        for_admins = route_class(service, lambda _: of_admins, check)
+        for_anyone = route_class(service, ())
+        for_clients = route_class(service, auth.questions, owner)
+        for_admins = route_class(service, of_admins, check)
 
         def group(tag: str, kind: type[Route], *dependencies: Any) -> APIRouter:
             # FastAPI skips a whole included router when the start of the path does not match.
@@ -114,9 +114,7 @@ class Api:
         add(
             "/tasks/{name}",
             self._starts.start,
-            route_class_override=route_class(
-                service, self._starts.questions, read_form=self._starts.read_form
-            ),
+            route_class_override=route_class(service, auth.questions, last=self._starts.check_of),
             methods=["POST"],
             include_in_schema=False,
             openapi_extra={"parameters": START_PARAMETERS},

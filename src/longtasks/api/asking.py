@@ -5,19 +5,15 @@ FastAPI's route, and to ask the next in a route of its own would open a second d
 beside the first. So FastAPI's solver is called for each in turn, with one cache.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, get_args, get_origin
+from typing import Any, Protocol
 
 from fastapi import BackgroundTasks, Request, Response, params
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
 
 from ..plumbing import solver
 from . import forms, problems, reading
-
-FormReader = Callable[[Request], AbstractAsyncContextManager[object]]
 
 
 class Asked(Protocol):
@@ -30,12 +26,19 @@ class Notes:
 
     values: dict[Asked, Any] = field(default_factory=dict)
     errors: dict[Asked, Exception] = field(default_factory=dict)
-    headers: list[tuple[bytes, bytes]] = field(default_factory=list)
+    cache: solver.Cache = field(default_factory=dict)
+    # With this status, it begins with no headers.
+    response: Response = field(default_factory=lambda: Response(status_code=204))
     background: BackgroundTasks = field(default_factory=BackgroundTasks)
+    unfinished: "Round | None" = None  # it has a last question, for the endpoint to ask
+
+    @property
+    def headers(self) -> list[tuple[bytes, bytes]]:
+        return self.response.raw_headers
 
     def leave_nothing(self, request: Request) -> bool:
-        """Whether there is nothing to run or to close once the request is answered."""
-        return not (self.background.tasks or solver.has_anything_open(request))
+        """Whether there is nothing to ask, to run or to close."""
+        return not (self.unfinished or self.background.tasks or solver.has_anything_open(request))
 
 
 def answer(request: Request, question: Asked) -> Any:
@@ -46,72 +49,93 @@ def answer(request: Request, question: Asked) -> Any:
     return notes.values[question]
 
 
+async def ask_the_last(request: Request) -> None:
+    notes: Notes = request.scope[problems.NOTES]
+    assert notes.unfinished
+    await notes.unfinished.finish(reading.copy_of(request), notes)
+
+
+async def close(request: Request) -> None:
+    """Ends the dependencies that are open. A question that needs one later will open it again."""
+    if solver.has_anything_open(request):
+        notes: Notes = request.scope[problems.NOTES]
+        await request.scope[solver.OF_THE_FUNCTION].aclose()
+        await notes.background()
+        await request.scope[solver.OF_THE_REQUEST].aclose()
+        notes.background.tasks.clear()
+        notes.cache.clear()
+
+
 class Round:
-    """The dependencies of one route. The `required` ones are the app's and its routers'."""
+    """The dependencies of one route. The `required` ones are the app's and its routers'.
+
+    The `last` question is asked only if the endpoint gets as far as `ask_the_last`.
+    """
 
     def __init__(
-        self, path: str, required: Sequence[Any], questions: Sequence[Asked], app: Any
+        self,
+        path: str,
+        app: Any,
+        required: Sequence[Any],
+        questions: Sequence[Asked],
+        last: Asked | None = None,
     ) -> None:
-        def taking(dependency: params.Depends) -> APIRoute:
-            return APIRoute(path, lambda value=dependency: None)
+        def taking(*questions: Asked) -> dict[Asked, APIRoute]:
+            return {one: APIRoute(path, lambda value=one.depends: None) for one in questions}
 
         self._required = APIRoute(path, lambda: None, dependencies=required) if required else None
-        self._questions = {question: taking(question.depends) for question in questions}
+        self._questions, self._last = taking(*questions), taking(last) if last else {}
         everything = [*required, *(question.depends for question in questions)]
         self._whole: Any = APIRoute(path, lambda: None, dependencies=everything)
         self._app = app
-        parts = solver.beneath(self._whole.dependant)
-        self._form_models = [f.alias for one in parts for f in one.body_params if _is_form_model(f)]
 
-    async def ask(
-        self, request: Request, notes: Notes, read_form: FormReader = Request.form
-    ) -> None:
+    async def ask(self, request: Request, notes: Notes) -> None:
         """Raises what a required dependency raises. What is `yield`ed closes with the request."""
-        response = Response(status_code=204)  # so that it begins with no headers
-        notes.headers = response.raw_headers
-        stack = request.scope[solver.OF_THE_REQUEST]
-        shared: dict[str, Any] = {
-            "body": [],  # with None, an override's body parameter would pass on its default
-            "response": response,
-            "background_tasks": notes.background,
-            "dependency_cache": {},
-            "embed_body_fields": self._whole._embed_body_fields,
-        }
-        unreadable = None
+        body: object = None
         try:
             if self._whole.body_field:
-                shared["body"] = body = await _body(request, read_form)
-                if isinstance(body, dict):  # there, FastAPI looks for a form's model by its name
-                    shared["body"] = dict.fromkeys(self._form_models, body) | body
+                body = await _body(request)
         except problems.REFUSALS as error:  # held back, so that a stranger hears 401 first
-            unreadable = error
-
-        async def solve(route: APIRoute) -> dict[str, Any]:
-            if unreadable and route.body_field:
-                raise unreadable
-            return await solver.solve(route.dependant, request, self._app, stack, **shared)
-
+            body = error
         if self._required:
-            await solve(self._required)
-        for question, route in self._questions.items():
+            await self._solve(self._required, request, notes, body)
+        await self._note(self._questions, request, notes, body)
+        notes.unfinished = self if self._last else None
+
+    async def finish(self, request: Request, notes: Notes) -> None:
+        await self._note(self._last, request, notes, None)
+
+    async def _note(
+        self, questions: dict[Asked, APIRoute], request: Request, notes: Notes, body: object
+    ) -> None:
+        for question, route in questions.items():
             try:
-                notes.values[question] = (await solve(route))["value"]
+                notes.values[question] = (await self._solve(route, request, notes, body))["value"]
             except Exception as error:
                 notes.errors[question] = error
 
+    async def _solve(
+        self, route: APIRoute, request: Request, notes: Notes, body: object
+    ) -> dict[str, Any]:
+        if isinstance(body, Exception) and route.body_field:
+            raise body
+        return await solver.solve(
+            route.dependant,
+            request,
+            self._app,
+            request.scope[solver.OF_THE_REQUEST],
+            body=body,
+            response=notes.response,
+            background_tasks=notes.background,
+            dependency_cache=notes.cache,
+            embed_body_fields=self._whole._embed_body_fields,
+        )
 
-def _is_form_model(parameter: Any) -> bool:
-    kind = parameter.field_info.annotation
-    kinds = () if get_origin(kind) is list else get_args(kind) or [kind]
-    is_model = any(isinstance(one, type) and issubclass(one, BaseModel) for one in kinds)
-    return is_model and isinstance(parameter.field_info, params.Form)
 
-
-async def _body(request: Request, read_form: FormReader) -> object:
-    """For `Body` and `Form` parameters alike, or a check would pass on its default instead."""
+async def _body(request: Request) -> object:
+    """For `Body` and `Form` parameters alike, or one would get its default instead."""
     if reading.media_type(request) in forms.FORMS:
-        stack = request.scope["fastapi_middleware_astack"]
-        return await stack.enter_async_context(read_form(request))
+        return await request.scope[solver.UNTIL_SENT].enter_async_context(request.form())
     if not (body := await request.body()):
         return {}  # as a start reads it
     return reading.parsed(body)[1] if reading.is_json(request) else body

@@ -81,7 +81,7 @@ class Auth:
         """`user` and `admin`, for a request to one of the host's own routes."""
         if (key := (request.app, *request.path_params)) not in self._rounds:
             path = "".join(f"/{{{name}}}" for name in request.path_params) or "/"
-            self._rounds[key] = Round(path, (), self.questions, request.app)
+            self._rounds[key] = Round(path, request.app, (), self.questions)
         return self._rounds[key]
 
     async def client(self, request: Request) -> Caller:

@@ -12,8 +12,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from ..errors import ConfigError, explain
+from ..errors import ConfigError, explain, suggest
 from ..plumbing import callables, solver
+from ..tasks.argument import Argument
 from . import asking
 from .problems import Unsolved
 
@@ -105,23 +106,49 @@ class Check(Question):
                 f"{self._name} is annotated `-> {returns}`, so it would refuse everyone. {_REMEDY}"
             )
 
-    def require_true_arguments(self, arguments: Collection[str]) -> None:
-        """A parameter with an argument's name must get its value, or any value would pass."""
-        for one in solver.beneath(self._route.dependant):
-            sources = {"the query or the path": one.query_params}
-            if not self._route._embed_body_fields:
-                sources["the whole body"] = one.body_params
-            for source, fields in sources.items():
-                for name in (field.name for field in fields if field.name in arguments):
-                    raise ConfigError(
-                        f"{self._name} gets `{name}` from {source}, so it would not see the "
-                        "task's argument of that name. Declare it with Body(embed=True). If it "
-                        f"means something else, rename it, and give it alias={name!r}."
-                    )
-
     def answer(self, request: Request) -> bool | HTTPException:
         value = super().answer(request)
         if value is None and not self._warned:
             self._warned = True
             log.warning("%s returned None, which refuses the caller. %s", self._name, _REMEDY)
         return value if isinstance(value, HTTPException) else bool(value)
+
+
+class ExposeCheck(Check):
+    """It gets a task's arguments through `argument()` alone.
+
+    FastAPI would fill a parameter by its own rules, and so the check could pass on another value
+    than the task gets.
+    """
+
+    def __init__(self, task: str, dependency: Any, arguments: Collection[str]) -> None:
+        super().__init__(f"The `expose` check of {task}", dependency)
+        self._arguments = arguments
+        self._takes_arguments = self._examine(None)
+
+    def takes_arguments(self, app: object) -> bool:
+        return self._examine(app) if solver.overrides_of(app) else self._takes_arguments
+
+    def _examine(self, app: object) -> bool:
+        """Whether it takes an argument. It raises at any that the check would not really get."""
+        parts = solver.beneath(self._route.dependant, app)
+        for one in parts:
+            for field in one.body_params:
+                raise ConfigError(
+                    f"{self._name} gets `{field.name}` from the body, where it could differ from "
+                    "what the task gets. Take each argument that it needs with "
+                    "longtasks.argument(name)."
+                )
+            for name in (field.name for field in one.query_params if field.name in self._arguments):
+                raise ConfigError(
+                    f"{self._name} gets `{name}` from the query or the path, so it would not see "
+                    f"the task's argument. Write `{name} = longtasks.argument({name!r})`. If it "
+                    f"means something else, rename it, and give it alias={name!r}."
+                )
+        names = [one.call.name for one in parts if isinstance(one.call, Argument)]
+        for name in (name for name in names if name not in self._arguments):
+            raise ConfigError(
+                f"{self._name} takes argument({name!r}), which the task does not have. "
+                f"{suggest(name, self._arguments)}"
+            )
+        return bool(names)

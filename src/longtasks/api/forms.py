@@ -12,7 +12,6 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from ..errors import InvalidInput
 from ..plumbing import jsontext
 from ..settings import Settings
-from ..tasks.files import safe_name
 from ..tasks.signature import FormFields, Signature
 from . import reading
 
@@ -116,10 +115,7 @@ async def _json_parts(form: FormData, signature: Signature, settings: Settings) 
 def value_of(schema: dict[str, Any], name: str, value: UploadFile | str) -> Any:
     """A form has only text. Arguments of other types are read as JSON; a blank is left out."""
     if isinstance(value, UploadFile):
-        if not (value.filename or value.size):
-            return None
-        value.filename = safe_name(value.filename or "")  # for a check, as the task will have it
-        return value
+        return value if value.filename or value.size else None
     if name not in schema["properties"]:
         return value
     if texts := [

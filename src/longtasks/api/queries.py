@@ -2,7 +2,7 @@
 
 import difflib
 import functools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, get_origin
 
 from fastapi import Request, params
@@ -11,6 +11,7 @@ from fastapi.security import APIKeyQuery
 from pydantic import BaseModel
 
 from ..errors import InvalidInput, show
+from ..plumbing import solver
 from .prefixes import walk
 
 # These only add something. Any other route that is not a GET refuses every unknown parameter.
@@ -28,8 +29,13 @@ def _dependant_of(*dependencies: params.Depends) -> Any:
     return APIRoute("/", lambda: None, dependencies=dependencies).dependant
 
 
-def _declared(dependant: Any, overrides: Mapping[Any, Any]) -> Iterator[tuple[str, bool]]:
-    """The query parameters of a route or dependency, and whether each may be repeated."""
+def _declared(route: Any, app: object = None) -> Iterator[tuple[str, bool]]:
+    """The query parameters of a route and its dependencies, and whether each may be repeated."""
+    for dependant in route, *solver.beneath(route, app):
+        yield from _own(dependant)
+
+
+def _own(dependant: Any) -> Iterator[tuple[str, bool]]:
     if isinstance(dependant.call, APIKeyQuery):
         yield dependant.call.model.name, False
     for parameter in dependant.query_params:
@@ -39,10 +45,6 @@ def _declared(dependant: Any, overrides: Mapping[Any, Any]) -> Iterator[tuple[st
         for name, field in fields.items():
             alias = field.validation_alias if isinstance(field.validation_alias, str) else None
             yield alias or field.alias or name, get_origin(field.annotation) is list
-    for inner in dependant.dependencies:
-        if overrides and inner.call in overrides:
-            yield from _declared(_dependant_of(params.Depends(overrides[inner.call])), {})
-        yield from _declared(inner, overrides)
 
 
 @functools.lru_cache(maxsize=256)
@@ -90,7 +92,7 @@ class Queries:
     def _of(self, route: APIRoute) -> dict[str, bool]:
         if route.unique_id not in self._ours:
             by_hand = (route.openapi_extra or {}).get("parameters", ())
-            self._ours[route.unique_id] = dict(_declared(route.dependant, {})) | {
+            self._ours[route.unique_id] = dict(_declared(route.dependant)) | {
                 parameter["name"]: False for parameter in by_hand if parameter["in"] == "query"
             }
         return self._ours[route.unique_id]
@@ -103,7 +105,6 @@ class Queries:
             for _, included in walk(request.app.routes)
             if included.original_route is route
         ]
-        overrides = getattr(request.app, "dependency_overrides", {})
-        names = {name for dependant in dependants for name, _ in _declared(dependant, overrides)}
+        names = {name for dependant in dependants for name, _ in _declared(dependant, request.app)}
         # A dependency's `team` is no query parameter under the prefix /teams/{team}.
         return names - set(request.path_params.keys() - route.param_convertors.keys())

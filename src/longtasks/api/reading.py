@@ -1,7 +1,6 @@
 """Reading a request: its headers, and a body that is strict and bounded."""
 
 import codecs
-import contextlib
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
@@ -58,24 +57,25 @@ class _Replay:
     heard: list[Message]
     rest: Receive
     limit: int
-    is_a_copy: bool = False  # it adds the rest to `heard` for later readers, up to the limit
+    records: bool = False  # it adds the rest to `heard` for later readers, up to the limit
+    bounded: bool = False  # it refuses a body past the limit
     place: int = 0
     size: int = 0
 
     async def __call__(self) -> Message:
+        self._check_size()  # or a second reader would wait for more of a body that has ended
         if self.place == len(self.heard):
-            if not self.is_a_copy:
+            if not self.records or self.size > self.limit:
                 return await self.rest()
-            self._check_size()  # or a second reader would wait for more of a body that has ended
             self.heard.append(await self.rest())
         message, self.place = self.heard[self.place], self.place + 1
-        if self.is_a_copy:
-            self.size += len(message.get("body", b""))
-            self._check_size()
+        self.size += len(message.get("body", b""))
+        self._check_size()
         return message
 
     def _check_size(self) -> None:
-        jsontext.check_size("The body", self.size, self.limit, "max_args_size")
+        if self.bounded:
+            jsontext.check_size("The body", self.size, self.limit, "max_args_size")
 
 
 async def replayable(request: Request, service: Service) -> Request:
@@ -92,26 +92,13 @@ async def replayable(request: Request, service: Service) -> Request:
     return Request(request.scope, _Replay(heard, request.receive, limit))
 
 
-def copy_of(request: Request) -> Request:
-    """For a dependency, which may read the body first, as one that checks a signature does."""
+def copy_of(request: Request, *, bounded: bool = True) -> Request:
+    """For a dependency, which may read the body first, as one that checks a signature does.
+
+    If it is not `bounded`, it reads on past the limit, of which later copies are then told.
+    """
     if isinstance(receive := request.receive, _Replay):
-        receive = _Replay(receive.heard, receive.rest, receive.limit, is_a_copy=True)
-    return Request(request.scope, receive)
-
-
-def draining(request: Request) -> Request:
-    """Like `copy_of`, but it reads on past the limit, of which later readers are then told."""
-    replay = request.receive
-    assert isinstance(replay, _Replay)
-    copy = _Replay(replay.heard, replay.rest, replay.limit, is_a_copy=True)
-
-    async def receive() -> Message:
-        if copy.size <= copy.limit:
-            with contextlib.suppress(errors.TooLarge):
-                return await copy()
-            return copy.heard[copy.place - 1]
-        return await replay.rest()
-
+        receive = _Replay(receive.heard, receive.rest, receive.limit, True, bounded)
     return Request(request.scope, receive)
 
 

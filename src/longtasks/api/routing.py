@@ -16,7 +16,7 @@ from starlette.types import Message, Receive, Scope, Send
 from ..plumbing.solver import STACKS
 from ..tasks.service import Service
 from . import edge, problems, reading, responses
-from .asking import FormReader, Notes, Round
+from .asking import Notes, Round
 from .checks import Question
 from .prefixes import walk
 from .schema_names import renamed
@@ -43,8 +43,8 @@ class _Sender:
 class Route(APIRoute):
     service: ClassVar[Service]
     documented: ClassVar[Sequence[params.Depends]]  # the host's, for OpenAPI and for the lifespan
-    questions: ClassVar[Callable[[Request], tuple[Question, ...]]]
-    read_form: ClassVar[FormReader]
+    questions: ClassVar[Sequence[Question]]
+    last_question: ClassVar[Callable[[Request], Question | None]]
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         options = _with_our_defaults(options)
@@ -91,15 +91,15 @@ class Route(APIRoute):
 
     def get_route_handler(self) -> reading.Handler:
         """FastAPI calls this once for each place where the host has included the router."""
-        questions_of = type(self).questions
-        rounds: dict[tuple[Question, ...], Round | None] = {}
+        last_of = type(self).last_question
+        rounds: dict[Question | None, Round | None] = {}
 
         async def handle(request: Request) -> Response:
             if edge.is_from_another_site(request, self.service):
                 return await edge.refuse_another_site(request)
-            if (questions := questions_of(request)) not in rounds:
-                rounds[questions] = self._round(request, questions)
-            if its_round := rounds[questions]:
+            if (last := last_of(request)) not in rounds:
+                rounds[last] = self._round(request, last)
+            if its_round := rounds[last]:
                 return await self._after(its_round, request)
             return _held_back(request, await self._later(request))
 
@@ -109,7 +109,7 @@ class Route(APIRoute):
         request, notes = await reading.replayable(request, self.service), Notes()
         request.scope[problems.NOTES] = notes
         try:
-            await its_round.ask(reading.copy_of(request), notes, type(self).read_form)
+            await its_round.ask(reading.copy_of(request), notes)
         except problems.REFUSALS as error:
             if problems.is_for_the_host(request, error):
                 raise
@@ -124,7 +124,7 @@ class Route(APIRoute):
         response.background = notes.background
         return response
 
-    def _round(self, request: Request, questions: Sequence[Question]) -> Round | None:
+    def _round(self, request: Request, last: Question | None) -> Round | None:
         """None if the host has no dependency at all on this route."""
         places = [
             included
@@ -136,9 +136,9 @@ class Route(APIRoute):
             for place in places
             for dependency in place.dependencies[: len(place.dependencies) - len(self.dependencies)]
         ]
-        if not (required or questions):
+        if not (required or self.questions or last):
             return None
-        return Round(places[0].path or "", required, questions, request.app)
+        return Round(places[0].path or "", request.app, required, self.questions, last)
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -154,13 +154,13 @@ class Route(APIRoute):
 
 def route_class(
     service: Service,
-    questions: Callable[[Request], tuple[Question, ...]],
+    questions: Sequence[Question],
     *documented: Question | None,
-    read_form: FormReader = Request.form,
+    last: Callable[[Request], Question | None] = lambda _: None,
 ) -> type[Route]:
-    """`questions` gives the host's dependencies that a request is put to, in order."""
+    """`questions` are the host's dependencies that every request is put to, in order."""
     depends = [question.depends for question in documented if question]
-    members = {"service": service, "questions": questions, "read_form": read_form}
+    members = {"service": service, "questions": questions, "last_question": last}
     return type("Route", (Route,), members | {"documented": depends})
 
 

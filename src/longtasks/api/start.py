@@ -1,9 +1,8 @@
 """Starting tasks over HTTP: `POST /tasks/{name}`."""
 
-import contextlib
 import inspect
 import re
-from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
@@ -12,15 +11,17 @@ from starlette.exceptions import HTTPException
 from ..errors import InvalidInput, NotFound, show, suggest
 from ..model.records import NewTask, TaskRow
 from ..model.states import Status
-from ..tasks import operations, starting
+from ..plumbing import solver
+from ..tasks import argument, operations, starting
 from ..tasks.access import Caller
 from ..tasks.definition import Definition, parse
 from ..tasks.drafts import NO_OPTIONS, Arguments, HeaderOptions, Options
 from ..tasks.service import Service
-from . import edge, forms, reading, responses
+from ..tasks.signature import FormFields
+from . import asking, edge, forms, reading, responses
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
-from .checks import Check, Question
+from .checks import ExposeCheck
 from .result_schema import task_model
 
 KEY_PARAMETER = {
@@ -35,7 +36,6 @@ _WEBHOOK_PARAMETER = {
     "description": "A URL within `webhook_origins` that is sent the finished task.",
     "schema": {"type": "string"},
 }
-_FORM = "longtasks.form"  # in a scope: the form that was read for the dependencies, or its error
 START_PARAMETERS = [WAIT_PARAMETER, KEY_PARAMETER, _WEBHOOK_PARAMETER]
 
 
@@ -58,18 +58,20 @@ def _as_row(task: NewTask, now: float, *, whole: bool) -> TaskRow:
     return row._replace(args=task.args) if whole else row
 
 
+def _is_upload(request: Request, definition: Definition) -> bool:
+    return bool(definition.signature.files) and reading.media_type(request) in forms.FORMS
+
+
 class Starts:
     def __init__(self, service: Service, auth: Auth, answers: Answers) -> None:
         self._service, self._auth, self._answers = service, auth, answers
-        self._exposed: dict[str, Check | None] = {}
+        self._exposed: dict[str, ExposeCheck | None] = {}
 
     def expose(self, definition: Definition, router: APIRouter) -> None:
         """Opens a type to clients. `start` serves them all; this route only documents one."""
         check, signature = definition.options.expose, definition.signature
-        role = f"The `expose` check of {definition.name}"
         documented_already = definition.name in self._exposed  # its module has run twice
-        if asked := None if check is True else Check(role, check):
-            asked.require_true_arguments(signature.parameters)
+        asked = None if check is True else ExposeCheck(definition.name, check, signature.parameters)
         self._exposed[definition.name] = asked
         if documented_already:
             return
@@ -99,26 +101,8 @@ class Starts:
             openapi_extra=extra,
         )
 
-    def questions(self, request: Request) -> tuple[Question, ...]:
-        auth, check = self._auth, self._exposed.get(request.scope["path_params"]["name"])
-        return tuple(filter(None, (auth.user_question, check, auth.admin_check)))
-
-    @contextlib.asynccontextmanager
-    async def read_form(self, request: Request) -> AsyncIterator[object]:
-        """For the dependencies, which must see what the task gets. So `_upload` uses it too."""
-        name = request.path_params["name"]
-        if not (name in self._exposed and (signature := self._service.types[name].signature).files):
-            async with reading.copy_of(request).form() as form:
-                yield form
-            return
-        async with contextlib.AsyncExitStack() as stack:
-            reader = forms.read(reading.draining(request), signature, self._service.settings)
-            try:
-                request.scope[_FORM] = fields = await stack.enter_async_context(reader)
-            except Exception as error:
-                request.scope[_FORM] = error
-                raise
-            yield fields
+    def check_of(self, request: Request) -> ExposeCheck | None:
+        return self._exposed.get(request.scope["path_params"]["name"])
 
     async def start(self, request: Request) -> Response:
         caller, name = await self._auth.client(request), request.path_params["name"]
@@ -128,33 +112,56 @@ class Starts:
                 f"{suggest(name, self._exposed)}"
             )
         definition, base = self._service.types[name], edge.base_of(request)
-        if (check := self._exposed[name]) and (value := check.answer(request)) is not True:
-            raise value or HTTPException(403, f"You may not start {name}. Ask for access.")
+        check = self._exposed[name]
         also = (check.depends,) if check else ()
         self._auth.queries.check(request, *also, arguments=definition.signature.parameters)
         self._answers.require_running(request)
         wait, options = wait_of(request), options_of(request)
-        if definition.signature.files and reading.media_type(request) in forms.FORMS:
-            return responses.Later(self._upload, request, definition, options, caller, base, wait)
-        body = await reading.read_json(request, self._service)
-        row = await self.enqueue(definition, body or b"{}", options, caller, base)
+        given = await self._pass(check, request, definition) if check else None
+        if _is_upload(request, definition):
+            return responses.Later(self._upload, request, definition, given, options, caller, wait)
+        body = given or await reading.read_json(request, self._service) or b"{}"
+        row = await self.enqueue(definition, body, options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
+
+    async def _pass(
+        self, check: ExposeCheck, request: Request, definition: Definition
+    ) -> Arguments | None:
+        """Raises unless the check admits the caller. Returns the arguments, if it read them."""
+        given: Arguments | None = None
+        if check.takes_arguments(request.app):
+            if _is_upload(request, definition):
+                await asking.close(request)  # or a slow sender would hold a database session
+                reader = self._form(reading.copy_of(request, bounded=False), definition)
+                given = await request.scope[solver.UNTIL_SENT].enter_async_context(reader)
+            else:
+                given = await reading.read_json(reading.copy_of(request), self._service) or b"{}"
+            request.scope[argument.VALUES] = definition.signature.with_defaults(given)
+        await asking.ask_the_last(request)
+        request.scope.pop(argument.VALUES, None)
+        if (value := check.answer(request)) is not True:
+            raise value or HTTPException(
+                403, f"You may not start {definition.name}. Ask for access."
+            )
+        return given
+
+    def _form(
+        self, request: Request, definition: Definition
+    ) -> AbstractAsyncContextManager[FormFields]:
+        return forms.read(request, definition.signature, self._service.settings)
 
     async def _upload(
         self,
         request: Request,
         definition: Definition,
+        given: Arguments | None,
         options: Options,
         caller: Caller,
-        base: str,
         wait: float,
     ) -> Response:
-        if isinstance(fields := request.scope.pop(_FORM, None), Exception):
-            raise fields
-        async with contextlib.AsyncExitStack() as stack:
-            if fields is None:
-                reader = forms.read(request, definition.signature, self._service.settings)
-                fields = await stack.enter_async_context(reader)
+        base = edge.base_of(request)
+        reader = self._form(request, definition) if given is None else nullcontext(given)
+        async with reader as fields:
             row = await self.enqueue(definition, fields, options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
 

@@ -116,7 +116,7 @@ class Dependencies:
 
     def overridden(self, app: object) -> str | None:
         """The name of a dependency that the app overrides."""
-        overrides = getattr(app, "dependency_overrides", ())
+        overrides = solver.overrides_of(app)
         calls = (d.call for d in self._all if d.call in overrides)
         return next((getattr(call, "__name__", repr(call)) for call in calls), None)
 

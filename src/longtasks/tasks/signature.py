@@ -135,6 +135,11 @@ class Signature:
         except ValidationError as error:
             raise self._refusal(error) from None
 
+    def with_defaults(self, given: Mapping[str, Any] | bytes) -> dict[str, Any]:
+        """Every argument, as the function will have it."""
+        defaults = {name: parameter.default for name, parameter in self.parameters.items()}
+        return defaults | self.validate(given)
+
     def with_digits(self, parsed: dict[str, Any]) -> dict[str, Any]:
         """Arguments that were read as part of another document, ready to be written again."""
         return jsontext.with_digits(parsed) if self._takes_decimals else parsed
