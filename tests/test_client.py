@@ -345,6 +345,7 @@ def test_patience_and_the_timeout_bound_the_trouble(pauses):
         (httpx.Response(429, headers={"Retry-After": "3600"}), BacklogFull),
         (httpx.Response(500), Unavailable),
         (httpx.Response(409), Conflict),
+        (httpx.Response(415, headers={"Content-Type": "application/problem+json"}), InvalidInput),
         (httpx.Response(302, headers={"Location": "/sign-in"}), ConfigError),
         (httpx.Response(200, html="<h1>Welcome</h1>"), ConfigError),
     ],

@@ -58,6 +58,7 @@ class NotAllowed(errors.LongTasksError):
 
 _ERRORS: dict[int, type[errors.LongTasksError]] = {
     401: NotAllowed,
+    402: NotAllowed,
     403: NotAllowed,
     404: errors.NotFound,
     409: errors.Conflict,
@@ -464,12 +465,15 @@ def _not_ours(answer: str) -> errors.ConfigError:
 def _refusal(response: httpx.Response) -> Exception:
     status, url = response.status_code, response.url
     detail = f"{origin_of(str(url))}{url.path} answered {status} {response.reason_phrase}."
+    usual: type[errors.LongTasksError] = errors.ConfigError
     if response.headers.get("content-type") == "application/problem+json":
+        usual = errors.InvalidInput  # the host's dependencies may refuse with any status
         with contextlib.suppress(ValueError, LookupError, TypeError):
             detail = str(response.json()["detail"])
     elif status < 500 and status not in _TRANSIENT:
         detail += " Check the URL, which ends before /tasks, and the credentials."
-    usual = errors.Unavailable if status >= 500 or status == 408 else errors.ConfigError
+    if status >= 500 or status == 408:
+        usual = errors.Unavailable
     error = _ERRORS.get(status, usual)(detail)
     return _Transient(error, _retry_after(response)) if status in _TRANSIENT else error
 

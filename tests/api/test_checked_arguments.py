@@ -1,12 +1,23 @@
 """An `expose` check never passes on another value than the task gets."""
 
+import itertools
 import json
 from datetime import date
 from decimal import Decimal
 from typing import Annotated
 
 import pytest
-from fastapi import BackgroundTasks, Body, Depends, FastAPI, Form, Header, Request, UploadFile
+from fastapi import (
+    BackgroundTasks,
+    Body,
+    Depends,
+    FastAPI,
+    Form,
+    Header,
+    Query,
+    Request,
+    UploadFile,
+)
 from pydantic import AfterValidator, BaseModel, Field
 
 from longtasks import ConfigError, File, argument
@@ -114,6 +125,27 @@ async def test_the_check_gets_the_tasks_own_value(tasks, kind, text, value):
             headers = {"Content-Type": "application/json"}
             await client.post("/tasks/work?wait=30", content=body, headers=headers)
     assert seen == [value, value, 7, 7]
+
+
+async def test_a_default_is_made_once_and_a_check_changes_no_argument(tasks):
+    class Ticket(BaseModel):
+        number: int = Field(default_factory=itertools.count().__next__)
+
+    seen = []
+
+    def check(ticket=argument("ticket"), sizes=argument("sizes")):
+        seen.append(ticket.number)
+        sizes.append(99)
+        return True
+
+    @tasks.task(expose=Depends(check))
+    async def work(ticket: Ticket, sizes: list[int] = [1]) -> list:  # noqa: B006
+        return [ticket.number, sizes]
+
+    async with serving(tasks) as client:
+        for more in {}, {}, {"sizes": [1]}:
+            task = (await client.post("/tasks/work?wait=30", json={"ticket": {}, **more})).json()
+            assert task["result"] == [seen.pop(), [1]]
 
 
 def small(n=argument("n")):
@@ -225,6 +257,12 @@ async def test_an_argument_with_an_alias_cannot_be_sent_by_its_name(tasks):
             answer = await client.post("/tasks/work", **{how: {"n": 99}})
             problem(answer, 422)
             assert "Use its alias" in answer.text
+        assert "from the body" in problem(await client.post("/tasks/work?atMost=5"), 422)
+        assert "got 2 files" in problem(await client.post("/tasks/work", files=[UPLOAD] * 2), 422)
+
+
+class Counted(BaseModel):
+    n: int = 1
 
 
 def from_the_query(n: int = 1): ...
@@ -233,19 +271,31 @@ def from_a_form(order: Annotated[Order, Form()]): ...
 def as_the_whole_body(order: Order): ...
 def as_an_upload(source: UploadFile): ...
 def further_down(_=Depends(from_the_query)): ...
+def by_its_alias(atMost: int = 1): ...
+def in_a_query_model(query: Annotated[Counted, Query()]): ...
 def misspelt(order=argument("ordre")): ...
 
 
 BLIND = from_the_query, from_the_body, from_a_form, as_the_whole_body, as_an_upload, further_down
 
 
-@pytest.mark.parametrize("check", [*BLIND, misspelt])
+@pytest.mark.parametrize("check", [*BLIND, by_its_alias, in_a_query_model, misspelt])
 def test_a_check_that_would_not_see_the_argument_is_refused(tasks, check):
     @tasks.task(expose=Depends(check))
-    async def work(order: Order, source: File, n: int = 1) -> None: ...
+    async def work(
+        order: Order, source: File, n: Annotated[int, Field(alias="atMost")]
+    ) -> None: ...
 
     remedy = "Did you mean 'order'" if check is misspelt else r"longtasks\.argument\("
     with pytest.raises(ConfigError, match=remedy):
+        tasks.router()
+
+
+def test_an_argument_is_no_check(tasks):
+    @tasks.task(expose=argument("n"))
+    async def work(n: int) -> None: ...
+
+    with pytest.raises(ConfigError, match="any true value would admit"):
         tasks.router()
 
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 import logging
 import re
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Annotated, Any, get_args, get_origin
 
 from fastapi import Request, Response, params
@@ -15,7 +15,8 @@ from starlette.exceptions import HTTPException
 from ..errors import ConfigError, explain, suggest
 from ..plumbing import callables, solver
 from ..tasks.argument import Argument
-from . import asking
+from ..tasks.signature import Signature
+from . import asking, queries
 from .problems import Unsolved
 
 log = logging.getLogger("longtasks")
@@ -47,6 +48,10 @@ def _mistake_in(value: object) -> str | None:
     return None
 
 
+def _name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
 def _clash(route: APIRoute) -> str | None:
     """A parameter that FastAPI would fill from our routes' paths, instead of as it was meant."""
     for one in solver.beneath(route.dependant):
@@ -69,9 +74,7 @@ class Question:
         self._function: Any = dependency.dependency
         while isinstance(self._function, functools.partial):
             self._function = self._function.func
-        self._name = (
-            f"{role} ({getattr(self._function, '__name__', type(self._function).__name__)})"
-        )
+        self._name = f"{role} ({_name_of(self._function)})"
         self._route = APIRoute("/", lambda: None, dependencies=[dependency])
         if clash := _clash(self._route):
             raise ConfigError(
@@ -121,9 +124,14 @@ class ExposeCheck(Check):
     than the task gets.
     """
 
-    def __init__(self, task: str, dependency: Any, arguments: Collection[str]) -> None:
+    def __init__(self, task: str, dependency: Any, signature: Signature) -> None:
         super().__init__(f"The `expose` check of {task}", dependency)
-        self._arguments = arguments
+        if isinstance(self._function, Argument):
+            raise ConfigError(
+                f"{task} has an argument as its `expose` check, so any true value would admit. "
+                "Give it Depends(check), and take the argument in that function."
+            )
+        self._signature = signature
         self._takes_arguments = self._examine(None)
 
     def takes_arguments(self, app: object) -> bool:
@@ -131,24 +139,29 @@ class ExposeCheck(Check):
 
     def _examine(self, app: object) -> bool:
         """Whether it takes an argument. It raises at any that the check would not really get."""
-        parts = solver.beneath(self._route.dependant, app)
+        parts, known = solver.beneath(self._route.dependant, app), self._signature.parameters
         for one in parts:
-            for field in one.body_params:
-                raise ConfigError(
-                    f"{self._name} gets `{field.name}` from the body, where it could differ from "
-                    "what the task gets. Take each argument that it needs with "
-                    "longtasks.argument(name)."
-                )
-            for name in (field.name for field in one.query_params if field.name in self._arguments):
-                raise ConfigError(
-                    f"{self._name} gets `{name}` from the query or the path, so it would not see "
-                    f"the task's argument. Write `{name} = longtasks.argument({name!r})`. If it "
-                    f"means something else, rename it, and give it alias={name!r}."
-                )
+            self._refuse_lookalikes(one)
         names = [one.call.name for one in parts if isinstance(one.call, Argument)]
-        for name in (name for name in names if name not in self._arguments):
+        for name in (name for name in names if name not in known):
             raise ConfigError(
                 f"{self._name} takes argument({name!r}), which the task does not have. "
-                f"{suggest(name, self._arguments)}"
+                f"{suggest(name, known)}"
             )
         return bool(names)
+
+    def _refuse_lookalikes(self, one: Any) -> None:
+        where = f"{self._name}: {_name_of(one.call)}"
+        remedy = "Take each argument that the check needs with longtasks.argument(name)."
+        for field in one.body_params:
+            raise ConfigError(
+                f"{where} gets `{field.name}` from the body, where it could differ from what the "
+                f"task gets. {remedy}"
+            )
+        for name, _, _ in queries.parameters_of(one):
+            if name in self._signature.names:
+                raise ConfigError(
+                    f"{where} gets `{name}` from the query or the path, so it is not the task's "
+                    f"argument of that name. {remedy} If it means something else, rename it, and "
+                    f"give it alias={name!r}."
+                )

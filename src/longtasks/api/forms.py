@@ -90,6 +90,8 @@ async def read(
                     raise InvalidInput(
                         f"{name}: got text, not an upload; with curl write -F {name}=@file."
                     )
+                if name in signature.files and name not in signature.lists and len(values) > 1:
+                    raise InvalidInput(f"{name}: got {len(values)} files. Send one.")
                 many = name in signature.lists and not isinstance(values[0], list)
                 fields[name] = values if many or len(values) > 1 else values[0]
         yield FormFields(signature.with_digits(fields))

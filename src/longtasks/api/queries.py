@@ -3,7 +3,7 @@
 import difflib
 import functools
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, get_origin
+from typing import Any, NamedTuple, get_origin
 
 from fastapi import Request, params
 from fastapi.routing import APIRoute
@@ -25,6 +25,12 @@ _HARMLESS = {
 }
 
 
+class Parameter(NamedTuple):
+    name: str  # in Python
+    alias: str  # in the query
+    repeats: bool
+
+
 def _dependant_of(*dependencies: params.Depends) -> Any:
     return APIRoute("/", lambda: None, dependencies=dependencies).dependant
 
@@ -32,19 +38,21 @@ def _dependant_of(*dependencies: params.Depends) -> Any:
 def _declared(route: Any, app: object = None) -> Iterator[tuple[str, bool]]:
     """The query parameters of a route and its dependencies, and whether each may be repeated."""
     for dependant in route, *solver.beneath(route, app):
-        yield from _own(dependant)
+        yield from ((one.alias, one.repeats) for one in parameters_of(dependant))
 
 
-def _own(dependant: Any) -> Iterator[tuple[str, bool]]:
+def parameters_of(dependant: Any) -> Iterator[Parameter]:
+    """Its own query parameters, with each field of a model as one."""
     if isinstance(dependant.call, APIKeyQuery):
-        yield dependant.call.model.name, False
+        yield Parameter("", dependant.call.model.name, False)
     for parameter in dependant.query_params:
         fields, kind = {parameter.name: parameter.field_info}, parameter.field_info.annotation
         if isinstance(kind, type) and issubclass(kind, BaseModel):
             fields = kind.model_fields
         for name, field in fields.items():
             alias = field.validation_alias if isinstance(field.validation_alias, str) else None
-            yield alias or field.alias or name, get_origin(field.annotation) is list
+            repeats = get_origin(field.annotation) is list
+            yield Parameter(name, alias or field.alias or name, repeats)
 
 
 @functools.lru_cache(maxsize=256)

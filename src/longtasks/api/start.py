@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
@@ -17,7 +18,7 @@ from ..tasks.access import Caller
 from ..tasks.definition import Definition, parse
 from ..tasks.drafts import NO_OPTIONS, Arguments, HeaderOptions, Options
 from ..tasks.service import Service
-from ..tasks.signature import FormFields
+from ..tasks.signature import FormFields, Validated
 from . import asking, edge, forms, reading, responses
 from .answers import WAIT_PARAMETER, Answers, wait_of
 from .auth import Auth
@@ -71,7 +72,7 @@ class Starts:
         """Opens a type to clients. `start` serves them all; this route only documents one."""
         check, signature = definition.options.expose, definition.signature
         documented_already = definition.name in self._exposed  # its module has run twice
-        asked = None if check is True else ExposeCheck(definition.name, check, signature.parameters)
+        asked = None if check is True else ExposeCheck(definition.name, check, signature)
         self._exposed[definition.name] = asked
         if documented_already:
             return
@@ -114,36 +115,42 @@ class Starts:
         definition, base = self._service.types[name], edge.base_of(request)
         check = self._exposed[name]
         also = (check.depends,) if check else ()
-        self._auth.queries.check(request, *also, arguments=definition.signature.parameters)
+        self._auth.queries.check(request, *also, arguments=definition.signature.names)
         self._answers.require_running(request)
         wait, options = wait_of(request), options_of(request)
-        given = await self._pass(check, request, definition) if check else None
+        read = await self._pass(check, request, definition) if check else None
         if _is_upload(request, definition):
-            return responses.Later(self._upload, request, definition, given, options, caller, wait)
-        body = given or await reading.read_json(request, self._service) or b"{}"
+            return responses.Later(self._upload, request, definition, read, options, caller, wait)
+        body = read or await reading.read_json(request, self._service) or b"{}"
         row = await self.enqueue(definition, body, options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
 
     async def _pass(
         self, check: ExposeCheck, request: Request, definition: Definition
-    ) -> Arguments | None:
+    ) -> Validated | None:
         """Raises unless the check admits the caller. Returns the arguments, if it read them."""
-        given: Arguments | None = None
+        read, signature = None, definition.signature
         if check.takes_arguments(request.app):
-            if _is_upload(request, definition):
-                await asking.close(request)  # or a slow sender would hold a database session
-                reader = self._form(reading.copy_of(request, bounded=False), definition)
-                given = await request.scope[solver.UNTIL_SENT].enter_async_context(reader)
-            else:
-                given = await reading.read_json(reading.copy_of(request), self._service) or b"{}"
-            request.scope[argument.VALUES] = definition.signature.with_defaults(given)
+            given = await self._read_early(request, definition)
+            read = Validated(given, signature.validate(given))
+            request.scope[argument.VALUES] = partial(signature.copy_of, values=read.values)
         await asking.ask_the_last(request)
         request.scope.pop(argument.VALUES, None)
         if (value := check.answer(request)) is not True:
+            remedy = " with these arguments. Change them, or ask" if read else ". Ask"
             raise value or HTTPException(
-                403, f"You may not start {definition.name}. Ask for access."
+                403, f"You may not start {definition.name}{remedy} for access."
             )
-        return given
+        return read
+
+    async def _read_early(self, request: Request, definition: Definition) -> Arguments:
+        """From a copy of the request, since the check may read the body as well."""
+        if not _is_upload(request, definition):
+            return await reading.read_json(reading.copy_of(request), self._service) or b"{}"
+        await asking.close(request)  # or a slow sender would hold a database session
+        stack: AsyncExitStack = request.scope[solver.UNTIL_SENT]
+        whole = reading.copy_of(request, bounded=False)
+        return await stack.enter_async_context(self._form(whole, definition))
 
     def _form(
         self, request: Request, definition: Definition
@@ -154,13 +161,13 @@ class Starts:
         self,
         request: Request,
         definition: Definition,
-        given: Arguments | None,
+        read: Validated | None,
         options: Options,
         caller: Caller,
         wait: float,
     ) -> Response:
         base = edge.base_of(request)
-        reader = self._form(request, definition) if given is None else nullcontext(given)
+        reader = self._form(request, definition) if read is None else nullcontext(read)
         async with reader as fields:
             row = await self.enqueue(definition, fields, options, caller, base)
         return await self._answers.accepted(request, row, base, wait, admin=caller.admin)
@@ -168,7 +175,7 @@ class Starts:
     async def enqueue(
         self,
         definition: Definition,
-        arguments: Arguments,
+        arguments: Arguments | Validated,
         options: Options,
         caller: Caller | None = None,
         base: str | None = None,

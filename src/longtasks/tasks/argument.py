@@ -7,7 +7,8 @@ from fastapi import Depends, Request
 
 from ..errors import ConfigError
 
-VALUES = "longtasks.arguments"  # the key in a start's scope, while its check is asked
+# In a start's scope while its check is asked: a function from an argument's name to its value.
+VALUES = "longtasks.arguments"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,12 +20,12 @@ class Argument:
             raise ConfigError(
                 f"argument({self.name!r}) has a value only in an `expose` check. Move it there."
             )
-        return request.scope[VALUES][self.name]
+        return request.scope[VALUES](self.name)
 
 
 def argument(name: str) -> Any:
     """In an `expose` check, a dependency that gives the task's argument of this name.
 
-    The value is validated as the task's own is, with the task's default if none was sent.
+    The value is a copy of the task's own: validated, or the task's default if none was sent.
     """
     return Depends(Argument(name))

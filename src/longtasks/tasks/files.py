@@ -68,8 +68,8 @@ class File(BaseModel):
         # Only stored JSON may name a file, or a client could name someone else's.
         if not (isinstance(info.context, dict) and "chunks" in info.context):
             raise InvalidInput(
-                "Not a file. As an argument, upload it or pass an UploadFile, a Path or bytes; "
-                "as a result, write it to a ctx.file()."
+                "Not a file. Over HTTP, upload it as multipart/form-data. In Python, pass an "
+                "UploadFile, a Path or bytes, and write a result to a ctx.file()."
             )
         file = handler(value)
         file._chunks = info.context["chunks"]

@@ -1,11 +1,12 @@
 """A task function's arguments and result, on their way to and from stored JSON."""
 
 import contextlib
+import copy
 import inspect
 import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Annotated, Any, NotRequired, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, NotRequired, get_args, get_origin
 
 from pydantic import (
     ConfigDict,
@@ -43,6 +44,13 @@ def _holds_files(annotation: Any) -> bool:
 
 class FormFields(dict[str, Any]):
     """Arguments that a client sent. As in JSON, a field with an alias goes by that alone."""
+
+
+class Validated(NamedTuple):
+    """Arguments that must not be validated again, which would make their defaults anew."""
+
+    given: Mapping[str, Any] | bytes
+    values: dict[str, Any]
 
 
 class Signature:
@@ -117,6 +125,11 @@ class Signature:
                 schema["properties"][name]["nullable"] = True
         return schema
 
+    @cached_property
+    def names(self) -> set[str]:
+        """The parameters' names, and the aliases by which clients know them."""
+        return {*self.parameters, *self.schema.get("properties", ())}
+
     def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         named = dict(zip(self._order, args, strict=False))
         if len(named) < len(args) or named.keys() & kwargs.keys():
@@ -135,10 +148,10 @@ class Signature:
         except ValidationError as error:
             raise self._refusal(error) from None
 
-    def with_defaults(self, given: Mapping[str, Any] | bytes) -> dict[str, Any]:
-        """Every argument, as the function will have it."""
-        defaults = {name: parameter.default for name, parameter in self.parameters.items()}
-        return defaults | self.validate(given)
+    def copy_of(self, name: str, values: dict[str, Any]) -> Any:
+        """One argument as the function will have it. A change to the copy reaches no task."""
+        value = values.get(name, self.parameters[name].default)
+        return _as_files(value) if name in self.files else copy.deepcopy(value)
 
     def with_digits(self, parsed: dict[str, Any]) -> dict[str, Any]:
         """Arguments that were read as part of another document, ready to be written again."""

@@ -19,6 +19,7 @@ from .drafts import Arguments, Drafter, Options
 from .files import File
 from .identity import files_in
 from .service import Service
+from .signature import Validated
 
 _PER_COMMIT = 10_000  # about a tenth of a second of the writer's time
 
@@ -34,7 +35,7 @@ class Started:
 async def start(
     service: Service,
     definition: Definition,
-    arguments: Iterable[Arguments],
+    arguments: Iterable[Arguments | Validated],
     options: Options,
     caller: Caller | None = None,
     base: str | None = None,
@@ -42,7 +43,9 @@ async def start(
     """Checks all the arguments before it stores anything. `caller` is a client over HTTP."""
     signature, session = definition.signature, options.session
     drafter = Drafter(definition, options, service.settings, caller, base, service.base)
-    checked = [(given, signature.validate(given)) for given in arguments]
+    checked = [
+        one if isinstance(one, Validated) else (one, signature.validate(one)) for one in arguments
+    ]
     chunks = service.chunks
     if session is not None:
         chunks = StoredChunks(await service.runner_for(session), chunks.max_file_size)
