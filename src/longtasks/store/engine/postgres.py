@@ -29,6 +29,7 @@ _PLANNER = [
     "jit = off",
     "plan_cache_mode = force_generic_plan",
 ]
+_ISOLATION = "ISOLATION LEVEL READ COMMITTED"
 _PASSING = ("08", "25", "40", "53", "55", "57", "58")  # SQLSTATE classes
 _ERRORS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 _LONGEST_STATEMENT = 60.0
@@ -76,7 +77,7 @@ class _Channel(Channel):
     def __init__(self, database: "Postgres") -> None:
         self._database = database
         self._connection: Any = None
-        self._begin = ""
+        self._begin = "BEGIN"
         self._session: tuple[int, object] | None = None  # its process id and start, on the server
         self._slow: dict[str | None, float] = {}  # seconds, for statements that have needed more
 
@@ -90,13 +91,17 @@ class _Channel(Channel):
             await self._connection.close()
             self._connection = await self._database.connect()
         scope = "LOCAL" if self._database.pooled else "SESSION"
-        setup = "".join(f"SET {scope} {setting};" for setting in self._database.settings)
+        settings = self._database.settings
+        if self._connection.get_server_version().major >= 14:
+            settings = [*settings, "enable_memoize = off"]  # no batch of ours has a key twice
+        setup = "".join(f"SET {scope} {setting};" for setting in settings)
         setup += _MARK.format("xact_" if self._database.pooled else "")
-        self._begin = "BEGIN ISOLATION LEVEL READ COMMITTED;"
         if self._database.pooled:
-            self._begin += setup
+            self._begin = f"BEGIN {_ISOLATION};{setup}"
         else:
-            await self._connection.execute(setup)
+            await self._connection.execute(
+                f"SET SESSION CHARACTERISTICS AS TRANSACTION {_ISOLATION};{setup}"
+            )
             if self._session:  # the server may not know that it is cut off, and keep its locks
                 with contextlib.suppress(asyncpg.InsufficientPrivilegeError):
                     await self._connection.execute(_END_SESSION, *self._session)
