@@ -55,14 +55,18 @@ def first_of_each(where: str, order: str, limit: str, lock: str = "", columns: s
 
 
 def next_in_line(
-    blocked: Blocked | str, limit: str, lock: str = "", columns: str = "priority, party"
+    blocked: Blocked | str,
+    limit: str,
+    lock: str = "",
+    columns: str = "priority, party",
+    types: str = WANTED,
 ) -> str:
     """A FROM clause with the first queued tasks of each wanted type, as `t`.
 
     PostgreSQL prepares every one of the `columns` in each run, even those that are not used.
     """
     where = f"status = {QUEUED} AND name = b.name AND blocked = {blocked}"
-    return f"{WANTED} {first_of_each(where, QUEUE_ORDER, limit, lock, columns)}"
+    return f"{types} {first_of_each(where, QUEUE_ORDER, limit, lock, columns)}"
 
 
 def types_with(blocked: Blocked) -> str:

@@ -28,6 +28,7 @@ from .conditions import (
     STATUS,
     UNDER_CLAIM,
     WAITING,
+    WANTED,
     WantedType,
     claim_columns,
     first_of_each,
@@ -174,16 +175,22 @@ _BEGIN = f"""status = {RUNNING}, blocked = {Blocked.NO}, worker = :worker,
     attempts = CASE WHEN waits IS NULL THEN attempts + 1 ELSE attempts END,
     started_at = CASE WHEN waits IS NULL THEN :now ELSE started_at END"""
 _IS_A_WORKER = "EXISTS (SELECT 1 FROM longtasks_workers WHERE id = :worker)"
-_OTHERS_ARE_READY = f"""EXISTS (SELECT 1 FROM {next_in_line(Blocked.NO, "1")}
+# SQLite is quicker if it first drops the types with nothing ready. For PostgreSQL that would be a
+# second walk past the dead rows at the front of each line.
+_ANY_READY = f"""WHERE EXISTS (SELECT 1 FROM longtasks_tasks
+    WHERE status = {QUEUED} AND name = b.name AND blocked = {Blocked.NO})"""
+_TYPES = f"SELECT b.name FROM {WANTED} {either(_ANY_READY, '')}"
+_OTHERS_ARE_READY = f"""EXISTS (SELECT 1 FROM {next_in_line(Blocked.NO, "1", types="types b")}
     WHERE b.name {among("others")}
         OR b.name {among_few("SELECT name FROM longtasks_task_types WHERE changes IS NOT NULL")})"""
 _PLACE = "priority, party, run_at, id, stale_at"
 # There is nothing to choose if all that are ready fit, or if none has an owner or a job. The other
 # types are asked about first and without a lock, or a rival would skip their oldest tasks.
 _FIRST_IN_LINE = f"""
-WITH front AS MATERIALIZED (
+WITH types AS MATERIALIZED ({_TYPES}), front AS MATERIALIZED (
     SELECT t.{ROW} AS place, {_PLACE}
-    FROM {next_in_line(Blocked.NO, ":free", SKIP_LOCKED, _PLACE)} WHERE NOT {_OTHERS_ARE_READY}
+    FROM {next_in_line(Blocked.NO, ":free", SKIP_LOCKED, _PLACE, "types b")}
+    WHERE NOT {_OTHERS_ARE_READY}
 ) SELECT place FROM front WHERE {NOT_STALE} AND {_IS_A_WORKER}
     AND (SELECT count(*) < :free OR max(party) = '' FROM front)
 ORDER BY {START_ORDER} LIMIT :free

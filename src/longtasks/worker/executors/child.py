@@ -114,7 +114,8 @@ class _Execution(Execution):
         self._parent.tell("restore_retries")
 
     def code_begins(self) -> None:
-        self._parent.tell("code_begins")
+        if self.definition.policy_with(self.claim.overrides).timeout:
+            self._parent.tell("code_begins")
 
     def code_returned(self) -> None:
         super().code_returned()
