@@ -10,8 +10,8 @@ import sqlalchemy
 class Proxy:
     """`lose_reply_after` cuts the connection at the first commit that follows those bytes.
 
-    With `mute_listeners`, a connection that has said LISTEN stays open and hears nothing more.
-    `forget` does that to every connection that is open, in both directions, and tells neither end.
+    With `mute_listeners`, notifications arrive under another channel's name, so nobody hears them.
+    `forget` drops all that the open connections carry, in both directions, and tells neither end.
     """
 
     lose_reply_after = None
@@ -64,8 +64,6 @@ class Proxy:
         if self.forget_after and self.forget_after in data:
             self.forget_after = None
             self.forget()
-        if b"LISTEN" in data:
-            state.add("listening")
         if b"COMMIT\0" in data and "armed" in state:
             state.add("cut")
         return self._arm(data, state)
@@ -74,7 +72,9 @@ class Proxy:
         if "cut" in state:
             self.lost += 1
             raise OSError
-        return b"" if self.mute_listeners and "listening" in state else self._arm(data, state)
+        if self.mute_listeners:
+            data = data.replace(b"longtasks\0", b"elsewhere\0")
+        return self._arm(data, state)
 
     def _arm(self, data, state):
         if self.lose_reply_after and self.lose_reply_after in data and "writes" in state:

@@ -143,7 +143,8 @@ class Store(Runner):
         """Runs a coroutine function, and the listener, until `close`. Call it on the loop."""
         if not self._listening:  # not sooner: a script that only enqueues has nothing to hear
             self._listening = True
-            self.keep_running(lambda: self.database.listen(self._hear_others))
+            listen, writer = self.database.listen, self.writer
+            self.keep_running(lambda: listen(self._hear_others, writer.channel, writer.wake))
         task = self.thread.spawn(function())
         self._background.add(task)
         task.add_done_callback(self._background.discard)

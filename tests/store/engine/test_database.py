@@ -166,9 +166,7 @@ async def test_a_lost_commit_reply_neither_loses_nor_repeats_a_task(database_url
 
 
 @postgres_only
-async def test_work_and_results_arrive_when_the_listener_has_silently_died(
-    database_url, make_tasks
-):
+async def test_work_and_results_arrive_when_notifications_are_lost(database_url, make_tasks):
     async def echo(n: int) -> int:
         return n
 
@@ -180,6 +178,28 @@ async def test_work_and_results_arrive_when_the_listener_has_silently_died(
             assert await (await remote.enqueue(1)).result() == 1
             proxy.mute_listeners = True
             assert await (await remote.enqueue(2)).result() == 2
+
+
+@postgres_only
+async def test_a_waiting_script_listens_again_once_its_connection_is_lost(
+    make_tasks, engine, monkeypatch
+):
+    monkeypatch.setattr("longtasks.store.store.POLL", 3600)
+    worker, caller = make_tasks(), make_tasks()
+
+    async def echo(n: int) -> int:
+        return n
+
+    worker.task(echo)
+    handle, channel = await caller.task(echo).enqueue(1), caller._service.store.writer.channel
+    result = asyncio.ensure_future(handle.result())
+    await eventually(lambda: channel.listens)
+    lost = channel._connection
+    with engine.connect() as connection:
+        connection.exec_driver_sql(f"SELECT pg_terminate_backend({lost.get_server_pid()})")
+    await eventually(lambda: channel.listens and channel._connection is not lost)
+    async with worker:
+        assert await result == 1
 
 
 async def test_topics_alone_carry_work_progress_and_cancels_between_processes(

@@ -12,6 +12,7 @@ from ...errors import Unavailable
 from .sql import Statement
 from .turn import RowSource, Topic
 
+Hear = Callable[[Sequence[str]], None]  # takes topics
 SESSION_ADVICE = (
     "If you are inside a transaction on the same database, commit it first, or enqueue with "
     "options(session=...)."
@@ -122,8 +123,11 @@ class Database(abc.ABC):
         """Runs `upgrade` in a transaction that no other process runs at the same time."""
 
     @abc.abstractmethod
-    async def listen(self, hear: Callable[[Sequence[str]], None]) -> None:
-        """Passes on, for ever, the topics of other processes' commits. It may miss some."""
+    async def listen(self, hear: Hear, writing: Channel, take_a_turn: Callable[[], None]) -> None:
+        """Passes on, for ever, the topics of other processes' commits. It may miss some.
+
+        It may do so on the writer's channel, which only the writer's own turns can use.
+        """
 
     @abc.abstractmethod
     def caring(self, channel: Channel, *, short: bool) -> AbstractAsyncContextManager[None]:

@@ -13,7 +13,7 @@ import asyncpg
 import sqlalchemy
 
 from ...errors import ConfigError, Unavailable
-from .database import Channel, Database, Full, Locked, Silent
+from .database import Channel, Database, Full, Hear, Locked, Silent
 from .postgres_disk import PostgresDisk
 from .postgres_url import PostgresUrl
 from .sql import Statement, bind
@@ -78,6 +78,8 @@ class _Channel(Channel):
         self._database = database
         self._connection: Any = None
         self._begin = "BEGIN"
+        self.hear: Hear | None = None  # once set, the connection listens from its next transaction
+        self._listener: Any = None  # the connection that was last told to listen
         self._session: tuple[int, object] | None = None  # its process id and start, on the server
         self._slow: dict[str | None, float] = {}  # seconds, for statements that have needed more
 
@@ -109,6 +111,22 @@ class _Channel(Channel):
                 started = await self._connection.fetchval(_STARTED)
                 self._session = self._connection.get_server_pid(), started
 
+    @property
+    def listens(self) -> bool:
+        connection = self._connection
+        return bool(connection and connection is self._listener and not connection.is_closed())
+
+    async def _listen(self, hear: Hear) -> None:
+        def notified(connection: object, pid: int, name: str, payload: str) -> None:
+            sender, *topics = payload.split() or [""]
+            if sender != self._database.sender:
+                hear(topics)
+
+        with contextlib.suppress(asyncpg.FeatureNotSupportedError):  # polls then find the work
+            await self._connection.add_listener("longtasks", notified)
+        self._listener = self._connection
+        hear((Topic.TASK, Topic.WORK, Topic.JOB))
+
     async def _send(self, method: str, sql: str | None, *values: Any) -> Any:
         """A lost connection looks like a slow statement. So each try of one gets twice the time."""
         usual = self._database.patience
@@ -116,6 +134,8 @@ class _Channel(Channel):
         try:
             if self._connection is None:
                 await self._connect()
+            if sql is None and self.hear and self._connection is not self._listener:
+                await self._listen(self.hear)
             began = time.monotonic()
             send = getattr(self._connection, method)
             answer = await send(sql or self._begin, *values, timeout=timeout)
@@ -275,21 +295,11 @@ class Postgres(Database):
         except sqlalchemy.exc.DBAPIError as error:
             raise ConfigError(f"Cannot create the tables in {self.label}: {error.orig}") from None
 
-    async def listen(self, hear: Callable[[Sequence[str]], None]) -> None:
-        def notified(connection: object, pid: int, name: str, payload: str) -> None:
-            sender, *topics = payload.split() or [""]
-            if sender != self.sender:
-                hear(topics)
-
+    async def listen(self, hear: Hear, writing: Channel, take_a_turn: Callable[[], None]) -> None:
+        """With a connection of its own, each of our commits would wake another server process."""
+        assert isinstance(writing, _Channel)
         while not self.pooled:
-            with contextlib.suppress(*_ERRORS):
-                connection = await self.connect()
-                try:
-                    await connection.add_listener("longtasks", notified)
-                    hear((Topic.TASK, Topic.WORK, Topic.JOB))
-                    while True:  # a dead connection says nothing, so ask
-                        await asyncio.sleep(2)
-                        await connection.execute("SELECT 1", timeout=5)
-                finally:
-                    connection.terminate()
-            await asyncio.sleep(0.5)
+            writing.hear = hear
+            if not writing.listens:
+                take_a_turn()
+            await asyncio.sleep(1)

@@ -19,7 +19,7 @@ from ...errors import ConfigError, Unavailable
 from ...plumbing.bridge import Reply
 from ...plumbing.system import FileLock
 from .bells import FOUND_WITHIN, Bells, listen_to
-from .database import Channel, Database, Disk, Full, Locked, patiently
+from .database import Channel, Database, Disk, Full, Hear, Locked, patiently
 from .sql import Statement, bind
 from .sqlite_disk import HOST_TABLES, MB, SqliteDisk
 from .turn import RowSource, Topic
@@ -306,13 +306,13 @@ class Sqlite(Database):
         finally:
             channel.lock.release()
 
-    async def listen(self, hear: Callable[[Sequence[str]], None]) -> None:
+    async def listen(self, hear: Hear, writing: Channel, take_a_turn: Callable[[], None]) -> None:
         with contextlib.suppress(OSError), self.bells.hung() as bell:
             await self._watch_file(hear, FOUND_WITHIN)
             await listen_to(bell, hear)
         await self._watch_file(hear, math.inf)  # on Windows, or a file system without pipes
 
-    async def _watch_file(self, hear: Callable[[Sequence[str]], None], seconds: float) -> None:
+    async def _watch_file(self, hear: Hear, seconds: float) -> None:
         """Takes any commit, even our own, for one with every topic."""
         # A plain connection: this read takes microseconds and never waits, and sending it to
         # aiosqlite's thread 125 times a second would cost far more.
