@@ -48,10 +48,6 @@ def _mistake_in(value: object) -> str | None:
     return None
 
 
-def _name_of(function: object) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
 def _clash(route: APIRoute) -> str | None:
     """A parameter that FastAPI would fill from our routes' paths, instead of as it was meant."""
     for one in solver.beneath(route.dependant):
@@ -71,10 +67,8 @@ class Question:
         if not isinstance(dependency, params.Depends):
             dependency = params.Depends(dependency)
         self.depends: params.Depends = dependency
-        self._function: Any = dependency.dependency
-        while isinstance(self._function, functools.partial):
-            self._function = self._function.func
-        self._name = f"{role} ({_name_of(self._function)})"
+        self._function = callables.behind_partials(dependency.dependency)
+        self._name = f"{role} ({callables.name_of(self._function)})"
         self._route = APIRoute("/", lambda: None, dependencies=[dependency])
         if clash := _clash(self._route):
             raise ConfigError(
@@ -151,7 +145,7 @@ class ExposeCheck(Check):
         return bool(names)
 
     def _refuse_lookalikes(self, one: Any) -> None:
-        where = f"{self._name}: {_name_of(one.call)}"
+        where = f"{self._name}: {callables.name_of(one.call)}"
         remedy = "Take each argument that the check needs with longtasks.argument(name)."
         for field in one.body_params:
             raise ConfigError(

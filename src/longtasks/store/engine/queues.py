@@ -221,6 +221,11 @@ class Writer(_CallQueue):
         self._turn_wanted = True
         self._awake.set()
 
+    def _take(self, count: int | None = None) -> list[Call]:
+        calls = super()._take(count)
+        self._crowded = len(calls) > _CROWD
+        return calls
+
     async def _serve(self) -> None:
         # A copy, since other threads add to it meanwhile.
         if not self._turn_wanted and self._is_one_statement(waiting := self._waiting.copy()):
@@ -258,7 +263,6 @@ class Writer(_CallQueue):
 
     def _one_turn_of(self, calls: list[Call]) -> list[Call]:
         """Puts back the rest. Small calls pass large ones, so a heartbeat waits for one turn."""
-        self._crowded = len(calls) > _CROWD
         if not self.room.trouble and sum([call.size for call in calls]) <= LARGE:
             return calls
         taken, rest, used = [], [], {False: 0, True: 0}
