@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 
 import pytest
+from sqlmodel import Session
 
 from longtasks import Context, TaskFailed
-from longtasks.store.engine import queues
+from longtasks.store.engine import writer
 from longtasks.store.engine.postgres import Postgres
 
 from ..conftest import postgres_only
-from ..support.waiting import eventually
+from ..support.waiting import eventually, reaches
 
 pytestmark = postgres_only
 LOCK = "SELECT 1 FROM longtasks_tasks FOR UPDATE"
@@ -18,7 +19,7 @@ LOCK = "SELECT 1 FROM longtasks_tasks FOR UPDATE"
 
 @pytest.fixture
 def stepper(tasks, monkeypatch):
-    monkeypatch.setattr(queues, "PATIENCE_LOCKED", 0)
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 0)
     began, locked = asyncio.Event(), asyncio.Event()
 
     @tasks.task
@@ -31,9 +32,9 @@ def stepper(tasks, monkeypatch):
 
 
 def count_timeouts(tasks, monkeypatch):
-    writer, timeouts = tasks._service.store.writer, []
-    give_up = writer._give_up
-    monkeypatch.setattr(writer, "_give_up", lambda *args: timeouts.append(1) or give_up(*args))
+    ours, timeouts = tasks._service.store.writer, []
+    give_up = ours._give_up
+    monkeypatch.setattr(ours, "_give_up", lambda *args: timeouts.append(1) or give_up(*args))
     return timeouts
 
 
@@ -64,3 +65,44 @@ async def test_a_lock_that_may_be_the_tasks_own_is_reported(tasks, engine, stepp
             await eventually(lambda: timeouts)
         with pytest.raises(TaskFailed, match="Locked"):
             await handle.result()
+
+
+@pytest.mark.parametrize("write", ["progress", "step", "ending", "cancel"])
+async def test_an_open_send_holds_up_only_its_own_task(tasks, engine, caplog, monkeypatch, write):
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 600)
+    began, sent = asyncio.Event(), asyncio.Event()
+
+    @tasks.task
+    async def receiver(ctx: Context) -> object:
+        began.set()
+        await sent.wait()
+        if write == "progress":
+            ctx.progress(1)
+        if write == "step":
+            await ctx.step("one", lambda: 1)
+        if write != "ending":
+            await committed.wait()
+        return write
+
+    @tasks.task
+    async def other() -> None: ...
+
+    committed = asyncio.Event()
+    async with tasks:
+        handle = await receiver.enqueue()
+        await began.wait()
+        with Session(engine) as session:
+            await handle.send("go", True, session=session)
+            sent.set()
+            waiting = asyncio.ensure_future(handle.cancel() if write == "cancel" else sent.wait())
+            await eventually(lambda: "is locked" in caplog.text)
+            for _ in range(150):  # behind a whole wait for the lock each, these would never end
+                await (await other.enqueue()).result()
+            session.commit()
+        await waiting
+        if write == "cancel":
+            await reaches(handle, "canceled")
+        else:
+            committed.set()
+            assert await handle.result() == write
+    assert [record.levelname for record in caplog.records] == ["WARNING"]

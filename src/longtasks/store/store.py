@@ -16,11 +16,12 @@ from ..settings import Settings
 from . import enqueue, lines
 from .engine import migrate
 from .engine.database import Closed, Database, Full
-from .engine.queues import Call, Reader, Writer
+from .engine.queues import Call, Reader
 from .engine.room import Room
 from .engine.runner import SURVEYING, Merged, Operation, Runner
 from .engine.sqlite import Sqlite
 from .engine.turn import Topic, Turn
+from .engine.writer import Writer
 from .history import Unsaved
 from .tables import SigningKeys
 from .watcher import Watcher

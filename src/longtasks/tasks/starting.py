@@ -8,7 +8,7 @@ from ..model.names import new_id
 from ..model.records import NewTask
 from ..store import enqueue, keys, links
 from ..store import files as stored_files
-from ..store.engine.queues import TURN_BYTES
+from ..store.engine.writer import TURN_BYTES
 from ..store.files import StoredChunks
 from ..store.session import SessionRunner
 from . import files, repeats, tracing

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from longtasks.store import reads
-from longtasks.store.engine.queues import TURN_BYTES
+from longtasks.store.engine.writer import TURN_BYTES
 
 from ...conftest import sqlite_only
 from ...support.waiting import eventually

@@ -182,7 +182,7 @@ async def test_work_and_results_arrive_when_notifications_are_lost(database_url,
 
 @postgres_only
 async def test_a_waiting_script_listens_again_once_its_connection_is_lost(
-    make_tasks, engine, monkeypatch
+    make_tasks, engine, monkeypatch, caplog
 ):
     monkeypatch.setattr("longtasks.store.store.POLL", 3600)
     worker, caller = make_tasks(), make_tasks()
@@ -200,6 +200,7 @@ async def test_a_waiting_script_listens_again_once_its_connection_is_lost(
     await eventually(lambda: channel.listens and channel._connection is not lost)
     async with worker:
         assert await result == 1
+    assert not caplog.records  # a server may end any idle session, and that is no outage
 
 
 async def test_topics_alone_carry_work_progress_and_cancels_between_processes(

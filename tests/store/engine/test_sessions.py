@@ -10,7 +10,7 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 
 from longtasks import ConfigError, Context, File, InvalidInput, Unavailable
 from longtasks.store import workers
-from longtasks.store.engine import queues
+from longtasks.store.engine import writer
 
 from ...conftest import postgres_only, sqlite_only
 from ...support.waiting import eventually, reaches
@@ -62,7 +62,7 @@ async def test_an_async_session_beside_a_running_worker(tasks, database_url, shi
 
 @sqlite_only
 async def test_a_plain_enqueue_inside_an_open_write_names_session(tasks, engine, ship, monkeypatch):
-    monkeypatch.setattr(queues, "PATIENCE_LOCKED", 0.1)
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 0.1)
     await tasks.list()
     with Session(engine) as session:
         session.connection().execute(ORDER)
@@ -101,7 +101,7 @@ async def test_a_session_on_another_database_is_refused(ship):
 async def test_a_checkpoint_inside_the_tasks_own_transaction_fails_and_does_not_hang(
     tasks, engine, ship, monkeypatch
 ):
-    monkeypatch.setattr(queues, "PATIENCE_LOCKED", 0.1)
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 0.1)
 
     @tasks.task
     def careless(ctx: Context) -> None:
@@ -117,7 +117,7 @@ async def test_a_checkpoint_inside_the_tasks_own_transaction_fails_and_does_not_
 async def test_many_calls_behind_one_open_transaction_delay_others_by_only_a_lock_wait_or_two(
     tasks, engine, ship, monkeypatch
 ):
-    monkeypatch.setattr(queues, "PATIENCE_LOCKED", 600)
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 600)
     waits = []
     link = (await tasks._service.open()).writer.channel
     rollback = link.rollback

@@ -177,6 +177,9 @@ class _Channel(Channel):
         return await self._send("fetch", text, *[values[name] for name in names])  # type: ignore[no-any-return]
 
     async def sync_clock(self) -> None:
+        # Every turn and read begins here. Later, a new connection would lose the transaction.
+        if self._connection and self._connection.is_closed():
+            self._drop()
         await self._database.sync_clock(self)
 
     async def begin(self) -> None:
