@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 
 import pytest
-from sqlmodel import Session
 
 from longtasks import Context, TaskFailed
 from longtasks.store.engine import writer
@@ -68,14 +67,14 @@ async def test_a_lock_that_may_be_the_tasks_own_is_reported(tasks, engine, stepp
 
 
 @pytest.mark.parametrize("write", ["progress", "step", "ending", "cancel"])
-async def test_an_open_send_holds_up_only_its_own_task(tasks, engine, caplog, monkeypatch, write):
+async def test_a_locked_row_holds_up_only_its_own_task(tasks, engine, caplog, monkeypatch, write):
     monkeypatch.setattr(writer, "PATIENCE_LOCKED", 600)
-    began, sent = asyncio.Event(), asyncio.Event()
+    began, locked = asyncio.Event(), asyncio.Event()
 
     @tasks.task
-    async def receiver(ctx: Context) -> object:
+    async def held_up(ctx: Context) -> object:
         began.set()
-        await sent.wait()
+        await locked.wait()
         if write == "progress":
             ctx.progress(1)
         if write == "step":
@@ -89,16 +88,16 @@ async def test_an_open_send_holds_up_only_its_own_task(tasks, engine, caplog, mo
 
     committed = asyncio.Event()
     async with tasks:
-        handle = await receiver.enqueue()
+        handle = await held_up.enqueue()
         await began.wait()
-        with Session(engine) as session:
-            await handle.send("go", True, session=session)
-            sent.set()
-            waiting = asyncio.ensure_future(handle.cancel() if write == "cancel" else sent.wait())
+        with engine.connect() as rival:
+            rival.exec_driver_sql(LOCK)
+            locked.set()
+            waiting = asyncio.ensure_future(handle.cancel() if write == "cancel" else locked.wait())
             await eventually(lambda: "is locked" in caplog.text)
             for _ in range(150):  # behind a whole wait for the lock each, these would never end
                 await (await other.enqueue()).result()
-            session.commit()
+            rival.commit()
         await waiting
         if write == "cancel":
             await reaches(handle, "canceled")

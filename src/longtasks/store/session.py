@@ -97,20 +97,48 @@ class SessionRunner(Runner):
         await self._borrowing(self._check)
 
     async def run(self, operation: Operation, item: Any, *, writes: bool, merged: bool) -> Any:
-        async def run(channel: _Borrowed) -> object:
-            turn = Turn(channel, self._store.now())
-            turn.borrowed = True
-            (result,) = await operation(turn, [item]) if merged else [await operation(turn, *item)]
-            if isinstance(result, Exception):
-                raise result
-            if channel.postgres and turn.topics:
-                topics = " ".join(["session", *turn.topics])
-                await channel.rows("SELECT pg_notify('longtasks', :topics)", topics=topics)
-            elif turn.topics:
-                self._announce_at_commit(turn.topics)
-            return result
+        return await self._borrowing(
+            lambda channel: self._perform(channel, operation, item, merged)
+        )
 
-        return await self._borrowing(run)
+    async def _perform(
+        self, channel: _Borrowed, operation: Operation, item: Any, merged: bool
+    ) -> object:
+        turn = Turn(channel, self._store.now())
+        turn.borrowed = True
+        (result,) = await operation(turn, [item]) if merged else [await operation(turn, *item)]
+        if isinstance(result, Exception):
+            raise result
+        if channel.postgres and turn.topics:
+            topics = " ".join(["session", *turn.topics])
+            await channel.rows("SELECT pg_notify('longtasks', :topics)", topics=topics)
+        elif turn.topics:
+            self._announce_at_commit(turn.topics)
+        return result
+
+    async def before_commit(self, operation: Operation, *item: object) -> bool:
+        """Leaves an operation for the last moment, so that its locks are held only briefly.
+
+        False where that cannot be done. SQLite has one lock for all, and at a stricter level of
+        isolation the operation would not see what has happened meanwhile.
+        """
+
+        async def arrange(channel: _Borrowed) -> bool:
+            connection = channel.connection
+            autocommits = getattr(connection.connection.dbapi_connection, "autocommit", True)
+            if not channel.postgres or autocommits:
+                return False
+            if connection.get_isolation_level() != "READ COMMITTED":
+                return False
+
+            def perform(*_: object) -> None:
+                run_blocking(self._perform(channel, operation, item, False))
+
+            for event in "commit", "prepare_twophase":
+                sqlalchemy.event.listen(connection, event, perform, once=True)
+            return True
+
+        return bool(await self._borrowing(arrange))
 
     def _announce_at_commit(self, topics: set[Topic]) -> None:
         session = self._plain

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from sqlmodel import col, delete, func, insert, select, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col, delete, func, select, update
 
 from ..errors import Conflict, TooLarge, no_such_task, show
 from ..model.states import FINISHED
@@ -29,15 +30,17 @@ class Unread(NamedTuple):
     value: str
 
 
+_UNDELIVERED = 0  # a signal's number until `deliver`
 _OF_TASK = col(Signals.task_id) == param("task_id")
 _IS_UNREAD = col(Signals.value).is_not(None)
-_LOCK = select(Tasks.status).where(*equal(Tasks, "id")).suffix_with(FOR_UPDATE)
+_STATUS = select(Tasks.status).where(*equal(Tasks, "id"))
+_LOCK = _STATUS.suffix_with(FOR_UPDATE)
 _SENT = select(Signals.number).where(_OF_TASK, *equal(Signals, "key"))
 _ROOM = select(
     func.count(col(Signals.value)), func.sum(Signals.size), func.max(Signals.number)
 ).where(_OF_TASK)
 _STEP_SIZES = select(func.sum(func.length(Steps.value))).where(*equal(Steps, "task_id"))
-_INSERT = insert(Signals).values(params(Signals))
+_INSERT = insert(Signals).values(params(Signals)).on_conflict_do_nothing()
 _NEXT = (
     select(*columns(Signals, Unread))
     .where(_OF_TASK, _IS_UNREAD, *equal(Signals, "name"))
@@ -51,9 +54,10 @@ async def was_sent(turn: Turn, task_id: str, key: str) -> bool:
     return bool(await turn.rows(_SENT, task_id=task_id, key=key))
 
 
-async def send(turn: Turn, signal: NewSignal, most_bytes: int) -> None:
+async def send(turn: Turn, signal: NewSignal, most_bytes: int, later: bool = False) -> None:
+    """With `later`, it does not lock the task, and `deliver` must follow before the commit."""
     task_id, key = signal.task_id, signal.key or signal.id
-    status = await turn.value(_LOCK, id=task_id)
+    status = await turn.value(_STATUS if later else _LOCK, id=task_id)
     if status is None:
         raise no_such_task(task_id)
     if await was_sent(turn, task_id, key):
@@ -76,9 +80,31 @@ async def send(turn: Turn, signal: NewSignal, most_bytes: int) -> None:
     jsontext.check_size(
         "The size of a task's steps and signals", used + size, most_bytes, "max_result_size"
     )
-    fields = signal._asdict() | {"key": key, "number": (last or 0) + 1, "size": size}
+    number = _UNDELIVERED if later else (last or 0) + 1
+    fields = signal._asdict() | {"key": key, "number": number, "size": size}
     await turn.rows(_INSERT, **fields, sent_at=turn.now)
-    await transitions.wake(turn, [task_id] if waiting else [])
+    await transitions.wake(turn, [task_id] if waiting and not later else [])
+
+
+_IS_UNDELIVERED = _OF_TASK, *equal(Signals, "key"), col(Signals.number) == _UNDELIVERED
+_DISCARD = delete(Signals).where(*_IS_UNDELIVERED)
+_DELIVER = (
+    update(Signals).where(*_IS_UNDELIVERED).values(number=param("number"), sent_at=param("now"))
+).returning(col(Signals.number))
+
+
+async def deliver(turn: Turn, signal: NewSignal) -> None:
+    """Gives a signal its place in the order and wakes its task, unless it has been rolled back."""
+    task_id, key = signal.task_id, signal.key or signal.id
+    if not await turn.value(_LOCK, id=task_id):  # it has been deleted meanwhile
+        await turn.rows(_DISCARD, task_id=task_id, key=key)
+        return
+    ((_, _, last),) = await turn.rows(_ROOM, task_id=task_id)
+    placed = await turn.rows(
+        _DELIVER, task_id=task_id, key=key, number=(last or 0) + 1, now=turn.now
+    )
+    if placed and any(step.is_open for step in await steps.named(turn, task_id, signal.name)):
+        await transitions.wake(turn, [task_id])
 
 
 def already_answered(name: str) -> Conflict:

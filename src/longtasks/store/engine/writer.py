@@ -27,7 +27,7 @@ _ASIDE = 0.2  # seconds between the tries of a call that the host's lock holds u
 _HARDLY_WAIT = "SET LOCAL lock_timeout = 50"  # ms, since every other call waits meanwhile
 _HELD_UP = (
     "A write waits for a row that is locked by another transaction, such as an open session that "
-    "was given to enqueue() or send(). Commit those promptly."
+    "was given to enqueue(). Commit those promptly."
 )
 
 
