@@ -82,3 +82,13 @@ async def events(client, task, headers=None):
         contextlib.aclosing(read(source)) as stream,
     ):
         yield stream
+
+
+@contextlib.contextmanager
+def transaction(heard):
+    try:
+        yield
+    except Exception:
+        heard.append("rolled back")
+        raise
+    heard.append("committed")

@@ -23,7 +23,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from longtasks import ConfigError, File, argument
 
 from ..conftest import serving, sqlite_only
-from .support import problem
+from .support import problem, transaction
 
 pytestmark = sqlite_only
 
@@ -179,12 +179,8 @@ async def test_no_session_is_open_during_an_upload_and_a_strangers_is_not_read(t
 
     async def session():
         heard.append("opened")
-        try:
+        with transaction(heard):
             yield
-        except Exception:
-            heard.append("rolled back")
-            raise
-        heard.append("committed")
 
     def user(later: BackgroundTasks, who=Depends(owner), _=Depends(session)):
         later.add_task(heard.append, "background")

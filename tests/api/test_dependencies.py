@@ -28,7 +28,7 @@ from longtasks import ConfigError, File, argument
 from ..conftest import serving, sqlite_only
 from ..support.processes import ADMIN
 from ..support.waiting import eventually
-from .support import ALICE, BOB, listening, problem, start, user
+from .support import ALICE, BOB, listening, problem, start, transaction, user
 
 pytestmark = sqlite_only
 
@@ -40,16 +40,6 @@ async def hosting(tasks, app=None, *, dependencies=(), **router):
     app.include_router(tasks.router(**router), dependencies=dependencies)
     async with listening(app) as client:
         yield client
-
-
-@contextlib.contextmanager
-def transaction(heard):
-    try:
-        yield
-    except Exception:
-        heard.append("rolled back")
-        raise
-    heard.append("committed")
 
 
 def only_root(name):

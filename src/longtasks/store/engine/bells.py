@@ -10,11 +10,12 @@ import math
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
 from ...plumbing import system
+from .database import Hear
 
 FOUND_WITHIN = 0.1  # seconds, after which every commit rings a new bell
 _SUFFIX = ".bell"
@@ -83,7 +84,7 @@ class Bells:
             self._others.popitem()[1].close()
 
 
-async def listen_to(bell: IO[bytes], hear: Callable[[Sequence[str]], None]) -> None:
+async def listen_to(bell: IO[bytes], hear: Hear) -> None:
     """Hears a ring at once after a quiet spell, and a stream of them in ever larger batches."""
     loop, rung = asyncio.get_running_loop(), asyncio.Event()
     while True:
