@@ -3,6 +3,8 @@
 import asyncio
 import threading
 
+import pytest
+
 from longtasks import Context
 
 from ...conftest import sqlite_only
@@ -82,22 +84,27 @@ async def test_a_start_opens_a_transaction_only_on_postgres_or_with_a_key(tasks,
 
 
 @sqlite_only
-async def test_the_first_start_after_a_crowd_opens_a_transaction_for_more_to_join(
-    tasks, monkeypatch
+@pytest.mark.parametrize(("then", "transactions"), [(1, 1), (20, 1), (49, 1), (50, 0), (60, 0)])
+async def test_fewer_starts_after_a_crowd_open_a_transaction_for_more_to_join(
+    tasks, monkeypatch, then, transactions
 ):
     task = tasks.task(one)
     await task.enqueue()
-    store, begun, release = tasks._service.store, [], threading.Event()
+    store, begun = tasks._service.store, []
     begin = store.writer.channel.begin
-    store.thread.post(release.wait, 30)  # holds the writer up, so that the crowd is one batch
-    crowd = asyncio.gather(*(task.enqueue() for _ in range(50)))
-    await eventually(lambda: len(store.writer._waiting) == 50)
-    release.set()
-    await crowd
+
+    async def in_one_batch(count):
+        store.thread.post((release := threading.Event()).wait, 30)  # holds the writer up
+        crowd = asyncio.gather(*(task.enqueue() for _ in range(count)))
+        await eventually(lambda: len(store.writer._waiting) == count)
+        release.set()
+        await crowd
+
+    await in_one_batch(50)
     monkeypatch.setattr(store.writer.channel, "begin", lambda: begun.append(1) or begin())
     for _ in range(3):
-        await task.enqueue()
-    assert len(begun) == 1
+        await in_one_batch(then)
+    assert len(begun) == transactions
 
 
 @sqlite_only

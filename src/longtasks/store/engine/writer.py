@@ -63,7 +63,8 @@ class Writer(CallQueue):
         self._held: list[Call] = []  # too large for the disk, but they must not be lost
         self._aside: list[Call] = []  # they need a row that the host's transaction has locked
         self._warned_at = -math.inf
-        self._turn_wanted = self._crowded = False
+        self._turn_wanted = False
+        self._last_taken = 0
 
     async def run(self) -> None:
         await super().run()
@@ -76,7 +77,7 @@ class Writer(CallQueue):
 
     def _take(self, count: int | None = None) -> list[Call]:
         calls = super()._take(count)
-        self._crowded = len(calls) > _CROWD
+        self._last_taken = len(calls)
         return calls
 
     async def _serve(self) -> None:
@@ -102,8 +103,10 @@ class Writer(CallQueue):
     def _is_one_statement(self, calls: deque[Call]) -> bool:
         if not (calls and (test := ONE_STATEMENT.get(operation := calls[0].operation))):
             return False
-        # After a crowd, a lone call is most often the first of the next, which a BEGIN lets gather.
-        if len(calls) == 1 and self._crowded:
+        # After a crowd, fewer calls are most often the first of the next. The rest can join them
+        # while a BEGIN is under way; without one, the two groups would commit apart from then on.
+        # On PostgreSQL the two further round trips cost more than that saves.
+        if self._last_taken > max(len(calls), _CROWD) and not self.channel.postgres:
             return False
         # A whole turn claims what it creates. And a start that a broken network holds up must not
         # be stored long after its caller was told of a failure: an open transaction prevents that.
