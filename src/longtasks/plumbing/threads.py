@@ -1,5 +1,6 @@
 """A pool of threads that grows as it is needed."""
 
+import contextlib
 import contextvars
 import queue
 import threading
@@ -15,11 +16,14 @@ _Work = tuple[contextvars.Context, Callable[[Any], None], Callable[..., Any], tu
 
 
 class Threads:
-    """The caller sets the bound. They are daemons, so that stuck code blocks no exit."""
+    """The caller sets the bound. They are daemons, so that stuck code blocks no exit.
+
+    While work waits, one thread is free for it, so no work waits for other work. Only one, so that
+    a burst of quick calls is served by a few threads, and not by a new one for each.
+    """
 
     def __init__(self) -> None:
-        self._work: queue.SimpleQueue[_Work | None] = queue.SimpleQueue()
-        self._idle: deque[None] = deque()  # a token for each thread that is free
+        self._pool = _Pool()
 
     def run(
         self,
@@ -29,17 +33,10 @@ class Threads:
         *args: *Args,
     ) -> None:
         """`then` gets the function's value, or what it raised. Both run with the variables."""
-        waiting, idle = self._work, self._idle
-        try:
-            idle.pop()
-        except IndexError:
-            try:
-                threading.Thread(
-                    None, _serve, "longtasks-task", (waiting, idle), daemon=True
-                ).start()
-            except RuntimeError as error:  # the system has no thread to give
-                return variables.run(then, error)
-        waiting.put((variables, then, function, args))
+        pool = self._pool
+        pool.waiting.put((variables, then, function, args))
+        if not pool.free:
+            pool.grow()
 
     async def call(self, function: Callable[[], T]) -> T:
         """As `asyncio.to_thread`, whose few threads the application needs for itself."""
@@ -54,16 +51,38 @@ class Threads:
 
     def close(self) -> None:
         """Its threads end once they are idle. Later work gets new ones."""
-        work, self._work, self._idle = self._work, queue.SimpleQueue(), deque()
-        work.put(None)
+        pool, self._pool = self._pool, _Pool()
+        pool.waiting.put(None)
 
 
-def _serve(waiting: queue.SimpleQueue[_Work | None], idle: deque[None]) -> None:
-    while work := waiting.get():
-        work[0].run(_do, work)
-        del work  # or it would keep its arguments alive while idle
-        idle.append(None)
-    waiting.put(None)
+class _Pool:
+    """Whoever adds work or takes some looks at `free` afterwards, so one of them sees the need."""
+
+    def __init__(self) -> None:
+        self.waiting: queue.SimpleQueue[_Work | None] = queue.SimpleQueue()
+        self.free: deque[None] = deque()  # a token for each thread that is idle or starting
+
+    def grow(self) -> None:
+        while not (self.free or self.waiting.empty()):
+            self.free.append(None)
+            try:
+                return threading.Thread(None, self._serve, "longtasks-task", daemon=True).start()
+            except RuntimeError as error:  # the system has no thread to give
+                self.free.pop()
+                with contextlib.suppress(queue.Empty):
+                    if not (work := self.waiting.get_nowait()):
+                        return self.waiting.put(None)
+                    work[0].run(work[1], error)
+
+    def _serve(self) -> None:
+        while work := self.waiting.get():
+            self.free.pop()
+            if not self.free:
+                self.grow()
+            work[0].run(_do, work)
+            del work  # or it would keep its arguments alive while idle
+            self.free.append(None)
+        self.waiting.put(None)
 
 
 def _do(work: _Work) -> None:
