@@ -2,12 +2,16 @@
 
 import asyncio
 import contextlib
+import math
 
 import pytest
+from sqlalchemy.orm import Session
 
 from longtasks import Context, TaskFailed
 from longtasks.store.engine import writer
+from longtasks.store.engine.database import Locked
 from longtasks.store.engine.postgres import Postgres
+from longtasks.store.engine.turn import Lock, Turn
 
 from ..conftest import postgres_only
 from ..support.waiting import eventually, reaches
@@ -105,3 +109,66 @@ async def test_a_locked_row_holds_up_only_its_own_task(tasks, engine, caplog, mo
             committed.set()
             assert await handle.result() == write
     assert [record.levelname for record in caplog.records] == ["WARNING"]
+
+
+async def test_only_the_first_start_behind_an_open_session_stalls_the_writer(
+    tasks, engine, caplog, monkeypatch
+):
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 600)
+    monkeypatch.setattr(writer, "_WARY", 600)
+
+    @tasks.task(unique=True)
+    async def reindex() -> None:
+        await answered.wait()
+
+    @tasks.task
+    async def other(ctx: Context) -> int:
+        return await ctx.step("one", lambda: 1)
+
+    answered, waits = asyncio.Event(), []
+    async with tasks:
+        await (await other.enqueue()).result()
+        channel = tasks._service.store.writer.channel
+        rows = channel.rows
+
+        async def note_the_wait(sql, **parameters):
+            timeout = (await rows("SHOW lock_timeout"))[0][0]
+            try:
+                return await rows(sql, **parameters)
+            except Locked:
+                waits.append(timeout)
+                raise
+
+        monkeypatch.setattr(channel, "rows", note_the_wait)
+        with Session(engine) as session:
+            first, starts = await reindex.options(session=session).enqueue(), []
+            for _ in range(5):
+                starts.append(asyncio.ensure_future(reindex.enqueue()))
+                await eventually(lambda: "is locked" in caplog.text)
+                assert await (await other.enqueue()).result() == 1
+            session.commit()
+        assert {handle.id for handle in await asyncio.gather(*starts)} == {first.id}
+        answered.set()
+    assert waits[0] == "1200ms" and set(waits[1:]) == {"50ms"}
+    assert {record.levelname for record in caplog.records} == {"WARNING"}
+
+
+async def test_a_claim_that_meets_our_own_lock_just_after_the_hosts_is_no_outage(
+    tasks, database_url, caplog, monkeypatch
+):
+    @tasks.task(limit=1)
+    async def limited() -> int:
+        return 1
+
+    async with tasks, contextlib.AsyncExitStack() as stack:
+        ours, worker = tasks._service.store.writer, tasks._service.store.writer.claimer
+        ours._wary_until, failed, turn_failed = math.inf, [], worker.turn_failed
+        monkeypatch.setattr(worker, "turn_failed", lambda: failed.append(1) or turn_failed())
+        stack.push_async_callback((rival := Postgres(database_url, 600).channel()).close)
+        await rival.begin()
+        await Turn(rival, 0).lock(Lock.LIMITS)
+        handle = await limited.enqueue()
+        await eventually(lambda: len(failed) > 5)
+        await rival.rollback()
+        assert await handle.result() == 1
+    assert not caplog.records

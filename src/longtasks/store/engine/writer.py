@@ -24,6 +24,7 @@ PATIENCE_LOCKED, PATIENCE_DOWN = 5.0, 1.5
 TURN_BYTES = 2**22  # of small calls, and again of large ones. One that is larger still goes alone
 _CROWD = 4  # calls in one commit
 _ASIDE = 0.2  # seconds between the tries of a call that the host's lock holds up
+_WARY = 5.0  # seconds after such a try in which no turn waits long, since new calls may meet it too
 _HARDLY_WAIT = "SET LOCAL lock_timeout = 50"  # ms, since every other call waits meanwhile
 _HELD_UP = (
     "A write waits for a row that is locked by another transaction, such as an open session that "
@@ -62,7 +63,7 @@ class Writer(CallQueue):
         self._singly: list[Call] = []
         self._held: list[Call] = []  # too large for the disk, but they must not be lost
         self._aside: list[Call] = []  # they need a row that the host's transaction has locked
-        self._warned_at = -math.inf
+        self._warned_at = self._wary_until = -math.inf
         self._turn_wanted = False
         self._last_taken = 0
 
@@ -115,7 +116,7 @@ class Writer(CallQueue):
         ):
             return False
         items = [call.item for call in calls if call.operation is operation and call.merged]
-        return len(items) == len(calls) and test(items)
+        return len(items) == len(calls) and test(items) and time.monotonic() > self._wary_until
 
     def _one_turn_of(self, calls: list[Call]) -> list[Call]:
         """Puts back the rest. Small calls pass large ones, so a heartbeat waits for one turn."""
@@ -195,8 +196,9 @@ class Writer(CallQueue):
         free = claimer.free() if claimer and not alone else 0
         if free and (self._waiting or self._held):
             free = max(free - self._unstored(), 0)
+        wary = calls[0].blocked if alone else time.monotonic() < self._wary_until
         try:
-            if alone and calls[0].blocked:
+            if wary:
                 await turn.rows(_HARDLY_WAIT)
             results = await perform(turn, calls)
             await self.after_calls(turn)
@@ -214,6 +216,8 @@ class Writer(CallQueue):
             self._note_the_hosts_lock(calls, error)
             if alone and calls[0].blocked:
                 self._set_aside(calls, error)
+            elif wary and not calls and isinstance(error, Locked):  # so brief a wait is no outage
+                self.wake()
             elif alone or not calls:
                 self._note_failure(error)
                 self._singly = self._give_up(self._singly + calls, error)
@@ -241,6 +245,7 @@ class Writer(CallQueue):
     def _set_aside(self, calls: list[Call], error: Exception) -> None:
         if not self._aside:
             self._thread.loop.call_later(_ASIDE, self._release_aside)
+        self._wary_until = time.monotonic() + _WARY
         if calls[0].since > self._warned_at:  # not again for each try
             self._warned_at = time.monotonic()
             log.warning(_HELD_UP)
