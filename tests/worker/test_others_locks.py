@@ -111,7 +111,7 @@ async def test_a_locked_row_holds_up_only_its_own_task(tasks, engine, caplog, mo
     assert [record.levelname for record in caplog.records] == ["WARNING"]
 
 
-async def test_only_the_first_start_behind_an_open_session_stalls_the_writer(
+async def test_starts_behind_an_open_session_stall_the_others_only_once(
     tasks, engine, caplog, monkeypatch
 ):
     monkeypatch.setattr(writer, "PATIENCE_LOCKED", 600)
@@ -141,15 +141,18 @@ async def test_only_the_first_start_behind_an_open_session_stalls_the_writer(
 
         monkeypatch.setattr(channel, "rows", note_the_wait)
         with Session(engine) as session:
-            first, starts = await reindex.options(session=session).enqueue(), []
-            for _ in range(5):
+            first = await reindex.options(session=session).enqueue()
+            starts = [asyncio.ensure_future(reindex.enqueue()) for _ in range(250)]
+            await eventually(lambda: len(waits) > 250)
+            for _ in range(3):  # each shares its turn with a start that must wait
                 starts.append(asyncio.ensure_future(reindex.enqueue()))
-                await eventually(lambda: "is locked" in caplog.text)
-                assert await (await other.enqueue()).result() == 1
+                before, bystander = len(waits), await other.enqueue()
+                assert len(waits) - before < 100
+                assert await bystander.result() == 1
             session.commit()
         assert {handle.id for handle in await asyncio.gather(*starts)} == {first.id}
         answered.set()
-    assert waits[0] == "1200ms" and set(waits[1:]) == {"50ms"}
+    assert waits[0] == "1200ms" and set(waits[1:]) == {"50ms", "5ms"}
     assert {record.levelname for record in caplog.records} == {"WARNING"}
 
 

@@ -114,7 +114,7 @@ async def test_a_checkpoint_inside_the_tasks_own_transaction_fails_and_does_not_
 
 
 @postgres_only
-async def test_many_calls_behind_one_open_transaction_delay_others_by_only_a_lock_wait_or_two(
+async def test_a_heartbeat_does_not_wait_for_every_call_behind_an_open_transaction(
     tasks, engine, ship, monkeypatch
 ):
     monkeypatch.setattr(writer, "PATIENCE_LOCKED", 600)
@@ -124,8 +124,8 @@ async def test_many_calls_behind_one_open_transaction_delay_others_by_only_a_loc
     monkeypatch.setattr(link, "rollback", lambda: (waits.append(1), rollback())[1])
     with Session(engine) as session:
         await ship.options(session=session).enqueue(1)
-        rivals = asyncio.gather(*(ship.enqueue(1) for _ in range(16)))
+        rivals = asyncio.gather(*(ship.enqueue(1) for _ in range(300)))
         await eventually(lambda: waits)
         await tasks._service.write(workers.beat, "any", 15, False)
-        assert len(waits) <= 4
+        assert len(waits) < 100
     assert len({handle.id for handle in await rivals}) == 1

@@ -25,7 +25,9 @@ TURN_BYTES = 2**22  # of small calls, and again of large ones. One that is large
 _CROWD = 4  # calls in one commit
 _ASIDE = 0.2  # seconds between the tries of a call that the host's lock holds up
 _WARY = 5.0  # seconds after such a try in which no turn waits long, since new calls may meet it too
-_HARDLY_WAIT = "SET LOCAL lock_timeout = 50"  # ms, since every other call waits meanwhile
+# Every other call waits meanwhile. A call that is tried alone loses least by giving up at once.
+_HARDLY_WAIT = {False: "SET LOCAL lock_timeout = 50", True: "SET LOCAL lock_timeout = 5"}  # ms
+_TRYING = 0.05  # seconds of such tries, after which the other calls have a turn
 _HELD_UP = (
     "A write waits for a row that is locked by another transaction, such as an open session that "
     "was given to enqueue(). Commit those promptly."
@@ -88,8 +90,9 @@ class Writer(CallQueue):
         if self.room.trouble:
             self._singly = list(filter(self._admit, self._singly))
         # What a failed turn held is tried one call at a time, so that a bad one fails alone.
-        for _ in range(len(self._singly)):
-            if not await self._turn(alone=True):
+        until = time.monotonic() + _TRYING
+        while self._singly:
+            if not await self._turn(alone=True) and (self.failure or time.monotonic() > until):
                 break
         await self._turn(alone=False)
         if self._closed:
@@ -199,7 +202,7 @@ class Writer(CallQueue):
         wary = calls[0].blocked if alone else time.monotonic() < self._wary_until
         try:
             if wary:
-                await turn.rows(_HARDLY_WAIT)
+                await turn.rows(_HARDLY_WAIT[alone])
             results = await perform(turn, calls)
             await self.after_calls(turn)
             start = await claimer.claim(turn, free) if claimer else None
@@ -222,8 +225,7 @@ class Writer(CallQueue):
                 self._note_failure(error)
                 self._singly = self._give_up(self._singly + calls, error)
             else:  # bystanders first, so that the heartbeat never queues behind calls that wait
-                self._singly[:0] = [c for c in calls if c.operation is not turn.operation]
-                self._singly += [c for c in calls if c.operation is turn.operation]
+                self._singly[:0] = sorted(calls, key=lambda c: c.operation is turn.operation)
             return False
         if self.failure:
             if not isinstance(self.failure, Full):
