@@ -122,8 +122,10 @@ def add_steps() -> None:
         column("step", sa.Integer, null=True),
         column("sent_at", sa.Double),
         column("size", sa.Integer),
+        column("must_wake", sa.Boolean),
         column("value", TEXT, null=True),
     )
+    index("waking", ["sent_at"], "must_wake", of="signals")
 
 
 def add_history() -> None:

@@ -348,7 +348,7 @@ class WaitingMachine(Machine):
             if not waits.mail:
                 break
             assert found.value == waits.mail.pop(0)
-            assert self.write(signals.take, self.step(*place, "succeeded"), found.number)
+            assert self.write(signals.take, self.step(*place, "succeeded"), found.key)
             waits.taken, task.crashes = waits.taken + 1, 0  # a new step clears the count
         assert found is True
         waits.listening, waits.looked_under = True, task.claims

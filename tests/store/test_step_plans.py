@@ -43,7 +43,7 @@ async def wait_and_wake(turn):
     await signals.send(turn, signals.NewSignal("s", id, "go", "1", None, None), 1000)
     claimed = await transitions.claim(turn, "w", WANTED, 1)
     await steps.for_replay(turn, [id])
-    assert await signals.take(turn, steps.Save(id, 2, WAIT._replace(status="succeeded")), 1)
+    assert await signals.take(turn, steps.Save(id, 2, WAIT._replace(status="succeeded")), "s")
     await succeed(turn, claimed)
 
 

@@ -71,7 +71,7 @@ class Cluster:
         self.sockets = self.folder / "project:region:name"
         self.sockets.mkdir()
         self.sockets.chmod(0o777)
-        self._options += f" -k {self.sockets}"
+        self._options += f" -k {self.sockets} -c max_prepared_transactions=2"
         if as_unprivileged():
             shutil.chown(self.folder, "nobody")
         self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")

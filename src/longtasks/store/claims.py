@@ -7,7 +7,7 @@ from sqlmodel import col, select
 from ..model.records import Claim
 from ..model.rules import RATE
 from ..model.states import Blocked, Status, Stop
-from . import limits, lines, pauses, stats, transitions
+from . import limits, lines, pauses, signals, stats, transitions
 from .conditions import CLAIMED, RUNNING, SCHEDULED, WantedType, claim_columns, types_with
 from .engine.sql import among, batch, is_in
 from .engine.turn import Turn
@@ -59,6 +59,7 @@ class Workload(NamedTuple):
     next_stale: float | None = None
 
 
+_LONG_AGO = 1.0
 # Not min() of a column, which PostgreSQL plans as a scan if the table was small at the time.
 _NEXT_DUE = f"""SELECT min(due) FROM (
     SELECT (SELECT run_at FROM longtasks_tasks
@@ -67,6 +68,8 @@ _NEXT_DUE = f"""SELECT min(due) FROM (
     SELECT (SELECT wake_at FROM longtasks_tasks WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT 1)
     UNION ALL
     SELECT (SELECT due_at FROM longtasks_rate_logs WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1)
+    UNION ALL
+    SELECT (SELECT {_LONG_AGO} FROM longtasks_signals WHERE must_wake ORDER BY sent_at LIMIT 1)
 ) firsts"""
 _NEXT_STALE = (
     "SELECT stale_at FROM longtasks_tasks WHERE stale_at IS NOT NULL ORDER BY stale_at LIMIT 1"
@@ -86,6 +89,7 @@ async def workload(turn: Turn, wanted: list[WantedType]) -> Workload:
 async def queue_due(turn: Turn) -> float | None:
     """Queues the tasks whose time has come, and returns the next such time."""
     await transitions.queue_due(turn)
+    await signals.wake_tasks(turn)
     await limits.reopen_rates(turn)
     await lines.fill_freed_places(turn)
     next_due: float | None = await turn.value(_NEXT_DUE)

@@ -84,7 +84,10 @@ class SessionRunner(Runner):
 
     def __init__(self, store: Store, session: object, settings: Settings) -> None:
         if not isinstance(session, (Session, AsyncSession)):
-            raise InvalidInput(f"session: {show(session)} is not a SQLAlchemy or SQLModel session.")
+            raise InvalidInput(
+                f"session: {show(session)} is not a SQLAlchemy or SQLModel session. If it is a "
+                "sessionmaker or a scoped_session, call it and pass what it gives."
+            )
         if isinstance(session, AsyncSession) and blocking.get():
             raise InvalidInput("session: an AsyncSession needs `await enqueue(...)`.")
         self._store, self._session, self._auto_migrate = store, session, settings.auto_migrate
@@ -97,48 +100,22 @@ class SessionRunner(Runner):
         await self._borrowing(self._check)
 
     async def run(self, operation: Operation, item: Any, *, writes: bool, merged: bool) -> Any:
-        return await self._borrowing(
-            lambda channel: self._perform(channel, operation, item, merged)
-        )
+        async def run(channel: _Borrowed) -> object:
+            turn = Turn(channel, self._store.now())
+            turn.borrowed = True
+            (result,) = await operation(turn, [item]) if merged else [await operation(turn, *item)]
+            if isinstance(result, Exception):
+                raise result
+            if isinstance(channel.connection.get_transaction(), sqlalchemy.TwoPhaseTransaction):
+                pass  # PostgreSQL cannot prepare one that has sent a NOTIFY, so a poll finds it
+            elif channel.postgres and turn.topics:
+                topics = " ".join(["session", *turn.topics])
+                await channel.rows("SELECT pg_notify('longtasks', :topics)", topics=topics)
+            elif turn.topics:
+                self._announce_at_commit(turn.topics)
+            return result
 
-    async def _perform(
-        self, channel: _Borrowed, operation: Operation, item: Any, merged: bool
-    ) -> object:
-        turn = Turn(channel, self._store.now())
-        turn.borrowed = True
-        (result,) = await operation(turn, [item]) if merged else [await operation(turn, *item)]
-        if isinstance(result, Exception):
-            raise result
-        if channel.postgres and turn.topics:
-            topics = " ".join(["session", *turn.topics])
-            await channel.rows("SELECT pg_notify('longtasks', :topics)", topics=topics)
-        elif turn.topics:
-            self._announce_at_commit(turn.topics)
-        return result
-
-    async def before_commit(self, operation: Operation, *item: object) -> bool:
-        """Leaves an operation for the last moment, so that its locks are held only briefly.
-
-        False where that cannot be done. SQLite has one lock for all, and at a stricter level of
-        isolation the operation would not see what has happened meanwhile.
-        """
-
-        async def arrange(channel: _Borrowed) -> bool:
-            connection = channel.connection
-            autocommits = getattr(connection.connection.dbapi_connection, "autocommit", True)
-            if not channel.postgres or autocommits:
-                return False
-            if connection.get_isolation_level() != "READ COMMITTED":
-                return False
-
-            def perform(*_: object) -> None:
-                run_blocking(self._perform(channel, operation, item, False))
-
-            for event in "commit", "prepare_twophase":
-                sqlalchemy.event.listen(connection, event, perform, once=True)
-            return True
-
-        return bool(await self._borrowing(arrange))
+        return await self._borrowing(run)
 
     def _announce_at_commit(self, topics: set[Topic]) -> None:
         session = self._plain

@@ -10,8 +10,8 @@ from ..model.states import FINISHED
 from ..model.steps import MOST_SIGNALS
 from ..plumbing import jsontext
 from . import steps, transitions
-from .engine.sql import FOR_UPDATE, columns, equal, param, params
-from .engine.turn import Turn
+from .engine.sql import FOR_UPDATE, SKIP_LOCKED, columns, equal, is_in, param, params
+from .engine.turn import Topic, Turn
 from .tables import Signals, Steps, Tasks
 
 
@@ -25,12 +25,11 @@ class NewSignal(NamedTuple):
 
 
 class Unread(NamedTuple):
-    number: int
+    key: str
     sent_at: float
     value: str
 
 
-_UNDELIVERED = 0  # a signal's number until `deliver`
 _OF_TASK = col(Signals.task_id) == param("task_id")
 _IS_UNREAD = col(Signals.value).is_not(None)
 _STATUS = select(Tasks.status).where(*equal(Tasks, "id"))
@@ -45,7 +44,7 @@ _NEXT = (
     select(*columns(Signals, Unread))
     .where(_OF_TASK, _IS_UNREAD, *equal(Signals, "name"))
     .where(func.coalesce(Signals.step, param("step")) == param("step"))
-    .order_by(col(Signals.number))
+    .order_by(col(Signals.number), col(Signals.sent_at))
     .limit(1)
 )
 
@@ -54,8 +53,10 @@ async def was_sent(turn: Turn, task_id: str, key: str) -> bool:
     return bool(await turn.rows(_SENT, task_id=task_id, key=key))
 
 
-async def send(turn: Turn, signal: NewSignal, most_bytes: int, later: bool = False) -> None:
-    """With `later`, it does not lock the task, and `deliver` must follow before the commit."""
+async def send(turn: Turn, signal: NewSignal, most_bytes: int) -> None:
+    # A lock in the host's transaction would hold up the task's own writes until that commits, and
+    # two transactions could deadlock. On SQLite, the host has the only lock already.
+    later = turn.borrowed and turn.postgres
     task_id, key = signal.task_id, signal.key or signal.id
     status = await turn.value(_STATUS if later else _LOCK, id=task_id)
     if status is None:
@@ -80,31 +81,44 @@ async def send(turn: Turn, signal: NewSignal, most_bytes: int, later: bool = Fal
     jsontext.check_size(
         "The size of a task's steps and signals", used + size, most_bytes, "max_result_size"
     )
-    number = _UNDELIVERED if later else (last or 0) + 1
-    fields = signal._asdict() | {"key": key, "number": number, "size": size}
-    await turn.rows(_INSERT, **fields, sent_at=turn.now)
-    await transitions.wake(turn, [task_id] if waiting and not later else [])
-
-
-_IS_UNDELIVERED = _OF_TASK, *equal(Signals, "key"), col(Signals.number) == _UNDELIVERED
-_DISCARD = delete(Signals).where(*_IS_UNDELIVERED)
-_DELIVER = (
-    update(Signals).where(*_IS_UNDELIVERED).values(number=param("number"), sent_at=param("now"))
-).returning(col(Signals.number))
-
-
-async def deliver(turn: Turn, signal: NewSignal) -> None:
-    """Gives a signal its place in the order and wakes its task, unless it has been rolled back."""
-    task_id, key = signal.task_id, signal.key or signal.id
-    if not await turn.value(_LOCK, id=task_id):  # it has been deleted meanwhile
-        await turn.rows(_DISCARD, task_id=task_id, key=key)
-        return
-    ((_, _, last),) = await turn.rows(_ROOM, task_id=task_id)
-    placed = await turn.rows(
-        _DELIVER, task_id=task_id, key=key, number=(last or 0) + 1, now=turn.now
-    )
-    if placed and any(step.is_open for step in await steps.named(turn, task_id, signal.name)):
+    fields = signal._asdict() | {"key": key, "number": (last or 0) + 1, "size": size}
+    await turn.rows(_INSERT, **fields, sent_at=turn.now, must_wake=later)
+    if later:
+        turn.topics.add(Topic.WORK)
+    elif waiting:
         await transitions.wake(turn, [task_id])
+
+
+_WAKING = (
+    select(Signals.task_id, Signals.key, Signals.name)
+    .where(col(Signals.must_wake))
+    .order_by(col(Signals.sent_at))
+    .limit(100)
+    .suffix_with(SKIP_LOCKED)
+)
+_EXISTING = select(Tasks.id).where(is_in(Tasks.id, "ids"))
+_LOCK_FREE = _EXISTING.suffix_with(SKIP_LOCKED)
+_THIS = _OF_TASK & (col(Signals.key) == param("key"))
+_WOKEN = update(Signals).where(_THIS).values(must_wake=False)
+_DROP = delete(Signals).where(_THIS)
+
+
+async def wake_tasks(turn: Turn) -> None:
+    """Wakes some of the tasks that hosts' transactions have signalled. It waits for no lock."""
+    if not (signals := await turn.rows(_WAKING)):
+        return
+    ids = list({task_id for task_id, _, _ in signals})
+    existing = await turn.column(_EXISTING, ids=ids)
+    # Locked before their steps are read, or a wait that is being opened could be missed.
+    locked, waiting = await turn.column(_LOCK_FREE, ids=ids), set()
+    for task_id, key, name in signals:
+        if task_id in locked:
+            await turn.rows(_WOKEN, task_id=task_id, key=key)
+            if any(step.is_open for step in await steps.named(turn, task_id, name)):
+                waiting.add(task_id)
+        elif task_id not in existing:  # it was deleted while the transaction was open
+            await turn.rows(_DROP, task_id=task_id, key=key)
+    await transitions.wake(turn, list(waiting))
 
 
 def already_answered(name: str) -> Conflict:
@@ -124,24 +138,20 @@ async def wait_for(turn: Turn, opened: steps.Save) -> Unread | bool:
     return found or True
 
 
-_THIS = _OF_TASK & _IS_UNREAD & (col(Signals.number) == param("number"))
-_STILL_THERE = select(Signals.number).where(_THIS)
+_STILL_THERE = select(Signals.key).where(_THIS, _IS_UNREAD)
 # The row of a signal that was taken stays, so that its key cannot send it again.
 _TAKE = update(Signals).where(_THIS).values(value=None, size=0)
-_REFUSE = delete(Signals).where(_THIS)
 
 
-async def take(turn: Turn, step: steps.Save, number: int) -> bool:
+async def take(turn: Turn, step: steps.Save, key: str) -> bool:
     """Stores what a wait has made of a signal: its result, or its refusal if it is still open.
 
     False if another wait took the signal first, or the claim is stale.
     """
-    if not await turn.rows(_STILL_THERE, task_id=step.task_id, number=number):
+    if not await turn.rows(_STILL_THERE, task_id=step.task_id, key=key):
         # It was this very call, if its turn is being replayed.
         stored = await steps.named(turn, step.task_id, step.step.name)
         return any(row.number == step.step.number and row.is_done for row in stored)
     if saved := (await steps.save(turn, [step]))[0]:
-        await turn.rows(
-            _REFUSE if step.step.is_open else _TAKE, task_id=step.task_id, number=number
-        )
+        await turn.rows(_DROP if step.step.is_open else _TAKE, task_id=step.task_id, key=key)
     return saved

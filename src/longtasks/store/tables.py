@@ -233,14 +233,16 @@ class Awaited(Base, table=True):
 
 class Signals(Base, table=True):
     __tablename__ = "longtasks_signals"
+    __table_args__ = (_index("signals_waking", "sent_at", where="must_wake"),)
 
     task_id: str = _text(primary_key=True)
     key: str = _text(primary_key=True)
-    number: int
+    number: int  # its place in the order, which signals of overlapping transactions can share
     name: str = _text()
     step: int | None  # the only one that may take it, if a client sent it
     sent_at: float = _time()
     size: int
+    must_wake: bool  # its sender has left it to a worker to wake the task
     value: str | None = _text()  # null once it has been taken
 
 

@@ -9,7 +9,6 @@ from ..model.names import check_step_name, is_id, new_id
 from ..model.steps import StepKind, StepRow, StepStatus
 from ..plumbing import jsontext
 from ..store import signals, steps
-from ..store.session import SessionRunner
 from . import operations
 from .service import Service
 
@@ -54,11 +53,7 @@ async def send(
         _check(name, json.loads(value), schema)
     step = waiting[0].number if by_client else None
     signal = signals.NewSignal(new_id(now), task_id, name, value, key, step)
-    # A lock on the task would hold up its own writes for as long as the session stays open.
-    later = isinstance(runner, SessionRunner) and await runner.before_commit(
-        signals.deliver, signal
-    )
-    await runner.write(signals.send, signal, settings.max_result_size, later)
+    await runner.write(signals.send, signal, settings.max_result_size)
 
 
 async def _not_open(service: Service, task_id: str, name: str, named: list[StepRow]) -> Exception:

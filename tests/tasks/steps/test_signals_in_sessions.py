@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
-from sqlmodel import Session
+from sqlmodel import Session, create_engine
 
-from longtasks import Context
+from longtasks import Context, testing
 
 from ...conftest import postgres_only
-from ...support.waiting import reaches
+from ...support.waiting import eventually, reaches
 
 pytestmark = postgres_only
 
@@ -25,21 +25,99 @@ def collect(tasks):
 
 
 @pytest.mark.parametrize("driver", ["psycopg", "asyncpg"])
-async def test_the_task_goes_on_meanwhile_and_gets_signals_in_the_order_of_their_commits(
+async def test_the_task_goes_on_meanwhile_and_takes_what_has_committed(
     tasks, collect, engine, driver
 ):
-    handle = await collect.enqueue(4)
+    handle = await collect.enqueue(5)
     hosts = create_async_engine(engine.url.set(drivername=f"postgresql+{driver}"))
+
+    async def has_taken_two():
+        return [step.result for step in await handle.steps()][1:3] == [1, 2]
+
     async with AsyncSession(hosts) as session, tasks:
         await handle.send("n", 3, session=session)
         await handle.send("n", 4, session=session)
         await handle.send("n", 1)
         async with AsyncSession(hosts) as another, another.begin():
             await handle.send("n", 2, session=another)
-        await reaches(handle, "waiting")
+        await eventually(has_taken_two)
         await session.commit()
-        assert await handle.result() == [1, 2, 3, 4]
+        await handle.send("n", 5)
+        assert await handle.result() == [1, 2, 3, 4, 5]
     await hosts.dispose()
+
+
+async def test_transactions_that_signal_in_opposite_orders_wait_for_no_lock(tasks, collect, engine):
+    handles = [await collect.enqueue(2) for _ in range(2)]
+    with Session(engine) as one, Session(engine) as other, engine.connect() as rival:
+        rival.exec_driver_sql("SELECT 1 FROM longtasks_tasks FOR UPDATE")
+        for value, (session, order) in enumerate([(one, handles), (other, handles[::-1])]):
+            session.connection().exec_driver_sql("SET LOCAL lock_timeout = 1")
+            for handle in order:
+                await handle.send("n", value, session=session)
+        other.commit()
+        one.commit()
+    async with tasks:  # both have the first place in the order, and neither is lost
+        assert [await handle.result() for handle in handles] == [[0, 1]] * 2
+
+
+async def test_a_task_that_is_locked_at_the_commit_is_woken_afterwards(tasks, collect, engine):
+    async with tasks:
+        locked, free = [await collect.enqueue(1) for _ in range(2)]
+        await reaches(locked, "waiting")
+        await reaches(free, "waiting")
+        with engine.connect() as rival, Session(engine) as session:
+            rival.exec_driver_sql(
+                f"SELECT 1 FROM longtasks_tasks WHERE id = '{locked.id}' FOR SHARE"
+            )
+            await locked.send("n", 1, session=session)
+            await free.send("n", 2, session=session)
+            session.commit()
+            assert await free.result() == [2]
+        assert await locked.result() == [1]
+
+
+async def test_signals_that_commit_while_no_worker_runs_wake_their_tasks(tasks, collect, engine):
+    async with tasks:
+        handles = await collect.enqueue_many([{"count": 1}] * 120)  # more than one turn wakes
+        for handle in handles:
+            await reaches(handle, "waiting")
+    with Session(engine) as session, session.begin():
+        for value, handle in enumerate(handles):
+            await handle.send("n", value, session=session)
+    async with tasks:
+        assert [await handle.result() for handle in handles] == [[n] for n in range(120)]
+
+
+async def test_the_test_kit_runs_a_task_that_a_session_has_signalled(
+    tasks, collect, engine, database_url
+):
+    with testing.isolated(tasks, database_url=database_url) as kit:
+        handle = await collect.enqueue(1)
+        await kit.drain_async()
+        with Session(engine) as session, session.begin():
+            await handle.send("n", 1, session=session)
+        await kit.drain_async()
+        assert (await handle.get()).result == [1]
+
+
+async def test_a_two_phase_commit_starts_and_wakes_tasks(own_cluster, make_tasks):
+    tasks = make_tasks(database_url=own_cluster.url)
+    engine = create_engine(own_cluster.url.replace("postgresql:", "postgresql+psycopg:"))
+
+    @tasks.task
+    async def receive(ctx: Context) -> int:
+        return await ctx.receive("n", int)
+
+    async with tasks:
+        with Session(engine, twophase=True) as session:
+            handle = await receive.options(session=session).enqueue()
+            session.commit()
+            await reaches(handle, "waiting")
+            await handle.send("n", 1, session=session)
+            session.commit()
+        assert await handle.result() == 1
+    engine.dispose()
 
 
 @pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ", "AUTOCOMMIT"])
@@ -50,7 +128,7 @@ async def test_it_wakes_the_task_whoever_commits(tasks, collect, engine, level):
             connection.begin()
             await handle.send("n", 1, session=Session(connection))
             if level != "AUTOCOMMIT":
-                connection.commit()
+                connection.exec_driver_sql("COMMIT")  # which SQLAlchemy does not notice
             assert await handle.result() == [1]
 
 
@@ -84,6 +162,11 @@ async def test_a_task_that_ends_meanwhile_does_not_fail_the_commit(tasks, collec
             with engine.begin() as connection:
                 connection.exec_driver_sql("DELETE FROM longtasks_tasks")
         session.commit()
-    with engine.connect() as connection:
-        numbers = connection.exec_driver_sql("SELECT number FROM longtasks_signals").scalars().all()
-    assert numbers == ([] if deleted else [1])
+
+    def marks():
+        with engine.connect() as connection:
+            return connection.exec_driver_sql("SELECT must_wake FROM longtasks_signals").all()
+
+    assert marks() == [(True,)]
+    async with tasks:
+        await eventually(lambda: marks() == ([] if deleted else [(False,)]))

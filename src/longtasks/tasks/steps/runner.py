@@ -275,7 +275,7 @@ class StepRunner(Calls):
         if new.is_done:  # first its turn: if it loses a race, the signal must stay unread
             await self._turn(new)
         save = await journal.prepare(new)
-        if await self._service.write(signals.take, save, signal.number):
+        if await self._service.write(signals.take, save, signal.key):
             return journal.saved(save)
         journal.order.expect(row.key)
         return row
