@@ -22,6 +22,7 @@ class NewSignal(NamedTuple):
     value: str
     key: str | None
     step: int | None  # the question that a client answers; nothing else may take its answer
+    after: int = 0  # a number that it must follow, though its transaction may not see that signal
 
 
 class Unread(NamedTuple):
@@ -53,6 +54,11 @@ async def was_sent(turn: Turn, task_id: str, key: str) -> bool:
     return bool(await turn.rows(_SENT, task_id=task_id, key=key))
 
 
+async def last_number(turn: Turn, task_id: str) -> int:
+    ((_, _, last),) = await turn.rows(_ROOM, task_id=task_id)
+    return last or 0
+
+
 async def send(turn: Turn, signal: NewSignal, most_bytes: int) -> None:
     # A lock in the host's transaction would hold up the task's own writes until that commits, and
     # two transactions could deadlock. On SQLite, the host has the only lock already.
@@ -81,7 +87,8 @@ async def send(turn: Turn, signal: NewSignal, most_bytes: int) -> None:
     jsontext.check_size(
         "The size of a task's steps and signals", used + size, most_bytes, "max_result_size"
     )
-    fields = signal._asdict() | {"key": key, "number": (last or 0) + 1, "size": size}
+    fields = signal._asdict() | {"key": key, "size": size}
+    fields["number"] = max(last or 0, fields.pop("after")) + 1
     await turn.rows(_INSERT, **fields, sent_at=turn.now, must_wake=later)
     if later:
         turn.topics.add(Topic.WORK)

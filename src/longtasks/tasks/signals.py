@@ -53,6 +53,8 @@ async def send(
         _check(name, json.loads(value), schema)
     step = waiting[0].number if by_client else None
     signal = signals.NewSignal(new_id(now), task_id, name, value, key, step)
+    if session is not None and service.store.database.postgres:  # its snapshot may be old
+        signal = signal._replace(after=await service.read(signals.last_number, task_id))
     await runner.write(signals.send, signal, settings.max_result_size)
 
 

@@ -20,32 +20,32 @@ CREATE TABLE longtasks_attempts (
 	log TEXT, 
 	PRIMARY KEY (task_id, number)
 );
-INSERT INTO "longtasks_attempts" VALUES('01a2cde7b3ff02f7f6abe55c876d1572',1,'e2dd1e861232',1.79875084390517187119e+09,1.79875084392575836182e+09,'failed','{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 42, in run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 50, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 107, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL);
-INSERT INTO "longtasks_attempts" VALUES('01a2cde7b594022aed287aa1491c53cc',1,'e2dd1e861232',1.7987508443140130043e+09,1.79875084434593296051e+09,'failed','{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 42, in run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 50, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 107, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL);
-INSERT INTO "longtasks_attempts" VALUES('01a2cde7b5da020028a93cf881e22015',1,'e2dd1e861232',1798750844.40878,NULL,'running',NULL,'["A line"]');
-INSERT INTO "longtasks_attempts" VALUES('01a2cde7b613025f33beb381863ba8a3',1,'e2dd1e861232',1.79875084444385576248e+09,1.79875084455729842186e+09,'succeeded',NULL,NULL);
+INSERT INTO "longtasks_attempts" VALUES('01a2d320d3710395a2cb79e1ffca277f',1,'0fce885de2d3',1.79883847358593797684e+09,1.79883847358817410469e+09,'failed','{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 55, in _run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 53, in awaited\n    value = await value\n            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL);
+INSERT INTO "longtasks_attempts" VALUES('01a2d320d3a50113f4640aa0f8a17220',1,'0fce885de2d3',1.7988384736380815506e+09,1.79883847364091682434e+09,'failed','{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 55, in _run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 53, in awaited\n    value = await value\n            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL);
+INSERT INTO "longtasks_attempts" VALUES('01a2d320d3af029b8468cc664bb9114b',1,'0fce885de2d3',1.79883847364944696426e+09,NULL,'running',NULL,'["A line"]');
+INSERT INTO "longtasks_attempts" VALUES('01a2d320d3b6001d62239ebe8cc49966',1,'0fce885de2d3',1.79883847365524625778e+09,1.79883847366414022446e+09,'succeeded',NULL,NULL);
 CREATE TABLE longtasks_awaited (
 	task_id TEXT NOT NULL, 
 	step INTEGER NOT NULL, 
 	needs TEXT NOT NULL, 
 	PRIMARY KEY (task_id, step, needs)
 );
-INSERT INTO "longtasks_awaited" VALUES('01a2cde7b6a6004fc0a72040c7153ba6',3,'01a2cde7b6d301f0afb401b6119f0c23');
-INSERT INTO "longtasks_awaited" VALUES('01a2cde7b7c001159c9072dfd211caba',3,'01a2cde7b6d301f0afb401b6119f0c23');
+INSERT INTO "longtasks_awaited" VALUES('01a2d320d3c201cd46f0637f52ad8bb7',3,'01a2d320d3c9026f8c6d5265a660573f');
+INSERT INTO "longtasks_awaited" VALUES('01a2d320d438026090c835aace52d767',3,'01a2d320d3c9026f8c6d5265a660573f');
 CREATE TABLE longtasks_checkpoints (
 	task_id TEXT NOT NULL, 
 	state TEXT NOT NULL, 
 	PRIMARY KEY (task_id)
 );
-INSERT INTO "longtasks_checkpoints" VALUES('01a2cde7b5da020028a93cf881e22015','{"page":7}');
+INSERT INTO "longtasks_checkpoints" VALUES('01a2d320d3af029b8468cc664bb9114b','{"page":7}');
 CREATE TABLE longtasks_chunks (
 	file_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
 	data BLOB NOT NULL, 
 	PRIMARY KEY (file_id, number)
 );
-INSERT INTO "longtasks_chunks" VALUES('7b7456a124b2345993df2c6ad05b4aac',0,X'C5BE6C75C5A56F75C48D6BC3BD');
-INSERT INTO "longtasks_chunks" VALUES('013e3808168c94d02690f3fc8ded3a7d',0,X'C5BD4C55C5A44F55C48C4BC39D');
+INSERT INTO "longtasks_chunks" VALUES('ddafbbd2e6db5a7c94944ba9cd4d2b62',0,X'C5BE6C75C5A56F75C48D6BC3BD');
+INSERT INTO "longtasks_chunks" VALUES('5a42a8a5a17df982f9b38dd989ec0e00',0,X'C5BD4C55C5A44F55C48C4BC39D');
 CREATE TABLE longtasks_counts (
 	name TEXT NOT NULL, 
 	status TEXT NOT NULL, 
@@ -89,8 +89,8 @@ CREATE TABLE longtasks_due_jobs (
 	template TEXT, 
 	PRIMARY KEY (job, scheduled_for)
 );
-INSERT INTO "longtasks_due_jobs" VALUES('yearly',1.79875084415536403656e+09,'succeeded',0,0,1,1,NULL,'01a2cde7b4f700d40cece76692667235',NULL);
-INSERT INTO "longtasks_due_jobs" VALUES('nightly',1.7987508443140130043e+09,'failed',0,0,1,1,NULL,'01a2cde7b594022aed287aa1491c53cc',NULL);
+INSERT INTO "longtasks_due_jobs" VALUES('yearly',1.79883847362165808678e+09,'succeeded',0,0,1,1,NULL,'01a2d320d39403058ecf061cc5c554dc',NULL);
+INSERT INTO "longtasks_due_jobs" VALUES('nightly',1.79883847363808202744e+09,'failed',0,0,1,1,NULL,'01a2d320d3a50113f4640aa0f8a17220',NULL);
 CREATE TABLE longtasks_errors (
 	name TEXT NOT NULL, 
 	cause TEXT NOT NULL, 
@@ -102,7 +102,6 @@ CREATE TABLE longtasks_errors (
 	task_id TEXT NOT NULL, 
 	PRIMARY KEY (name, cause)
 );
-INSERT INTO "longtasks_errors" VALUES('echo','5e581944147cd6b3','too_few','Zero is too few.',2,1.79875084392213153839e+09,1.79875084434097409248e+09,'01a2cde7b594022aed287aa1491c53cc');
 CREATE TABLE longtasks_files (
 	id TEXT NOT NULL, 
 	task_id TEXT, 
@@ -112,8 +111,8 @@ CREATE TABLE longtasks_files (
 	media_type TEXT NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "longtasks_files" VALUES('7b7456a124b2345993df2c6ad05b4aac','01a2cde7b333027fdb478b1e2421aefc',1.79875084376795911789e+09,13,'tiše.txt','text/plain');
-INSERT INTO "longtasks_files" VALUES('013e3808168c94d02690f3fc8ded3a7d','01a2cde7b333027fdb478b1e2421aefc',1.79875084383842420578e+09,13,'hlasitě.txt','text/plain');
+INSERT INTO "longtasks_files" VALUES('ddafbbd2e6db5a7c94944ba9cd4d2b62','01a2d320d34501f5cca5a722b48f792e',1.79883847354258322716e+09,13,'tiše.txt','text/plain');
+INSERT INTO "longtasks_files" VALUES('5a42a8a5a17df982f9b38dd989ec0e00','01a2d320d34501f5cca5a722b48f792e',1.79883847356870388985e+09,13,'hlasitě.txt','text/plain');
 CREATE TABLE longtasks_history (
 	span INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -121,21 +120,6 @@ CREATE TABLE longtasks_history (
 	figures TEXT NOT NULL, 
 	PRIMARY KEY (span, name, start)
 );
-INSERT INTO "longtasks_history" VALUES(0,'shout',0,'{"outcomes":{"succeeded":1},"running":{"counts":{"56":1},"sum":0.059325218200683594,"max":0.059325218200683594},"queued":{"counts":{"44":1},"sum":0.01400899887084961,"max":0.01400899887084961},"last_at":1798750843.8547752,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(60,'shout',1798750800,'{"outcomes":{"succeeded":1},"running":{"counts":{"56":1},"sum":0.059325218200683594,"max":0.059325218200683594},"queued":{"counts":{"44":1},"sum":0.01400899887084961,"max":0.01400899887084961},"last_at":1798750843.8547752,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(1800,'shout',1798750800,'{"outcomes":{"succeeded":1},"running":{"counts":{"56":1},"sum":0.059325218200683594,"max":0.059325218200683594},"queued":{"counts":{"44":1},"sum":0.01400899887084961,"max":0.01400899887084961},"last_at":1798750843.8547752,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(10800,'shout',1798750800,'{"outcomes":{"succeeded":1},"running":{"counts":{"56":1},"sum":0.059325218200683594,"max":0.059325218200683594},"queued":{"counts":{"44":1},"sum":0.01400899887084961,"max":0.01400899887084961},"last_at":1798750843.8547752,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(43200,'shout',1798718400,'{"outcomes":{"succeeded":1},"running":{"counts":{"56":1},"sum":0.059325218200683594,"max":0.059325218200683594},"queued":{"counts":{"44":1},"sum":0.01400899887084961,"max":0.01400899887084961},"last_at":1798750843.8547752,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(0,'echo',0,'{"outcomes":{"succeeded":3,"failed":2},"running":{"counts":{"16":1,"23":1,"24":1,"37":1,"42":1},"sum":0.021956920623779297,"max":0.011532068252563477},"queued":{"counts":{"41":1,"44":1,"45":1,"47":1,"62":1},"sum":0.1811211109161377,"max":0.11776542663574219},"last_at":1798750844.482168,"serious":1,"first_serious_at":1798750843.9221315,"successes_since":2}');
-INSERT INTO "longtasks_history" VALUES(60,'echo',1798750800,'{"outcomes":{"succeeded":3,"failed":2},"running":{"counts":{"16":1,"23":1,"24":1,"37":1,"42":1},"sum":0.021956920623779297,"max":0.011532068252563477},"queued":{"counts":{"41":1,"44":1,"45":1,"47":1,"62":1},"sum":0.1811211109161377,"max":0.11776542663574219},"last_at":1798750844.482168,"serious":1,"first_serious_at":1798750843.9221315,"successes_since":2}');
-INSERT INTO "longtasks_history" VALUES(1800,'echo',1798750800,'{"outcomes":{"succeeded":3,"failed":2},"running":{"counts":{"16":1,"23":1,"24":1,"37":1,"42":1},"sum":0.021956920623779297,"max":0.011532068252563477},"queued":{"counts":{"41":1,"44":1,"45":1,"47":1,"62":1},"sum":0.1811211109161377,"max":0.11776542663574219},"last_at":1798750844.482168,"serious":1,"first_serious_at":1798750843.9221315,"successes_since":2}');
-INSERT INTO "longtasks_history" VALUES(10800,'echo',1798750800,'{"outcomes":{"succeeded":3,"failed":2},"running":{"counts":{"16":1,"23":1,"24":1,"37":1,"42":1},"sum":0.021956920623779297,"max":0.011532068252563477},"queued":{"counts":{"41":1,"44":1,"45":1,"47":1,"62":1},"sum":0.1811211109161377,"max":0.11776542663574219},"last_at":1798750844.482168,"serious":1,"first_serious_at":1798750843.9221315,"successes_since":2}');
-INSERT INTO "longtasks_history" VALUES(43200,'echo',1798718400,'{"outcomes":{"succeeded":3,"failed":2},"running":{"counts":{"16":1,"23":1,"24":1,"37":1,"42":1},"sum":0.021956920623779297,"max":0.011532068252563477},"queued":{"counts":{"41":1,"44":1,"45":1,"47":1,"62":1},"sum":0.1811211109161377,"max":0.11776542663574219},"last_at":1798750844.482168,"serious":1,"first_serious_at":1798750843.9221315,"successes_since":2}');
-INSERT INTO "longtasks_history" VALUES(0,'parent',0,'{"outcomes":{"succeeded":1},"running":{"counts":{"61":1},"sum":0.10977768898010254,"max":0.10977768898010254},"queued":{"counts":{"31":1},"sum":0.003467559814453125,"max":0.003467559814453125},"last_at":1798750844.557101,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(60,'parent',1798750800,'{"outcomes":{"succeeded":1},"running":{"counts":{"61":1},"sum":0.10977768898010254,"max":0.10977768898010254},"queued":{"counts":{"31":1},"sum":0.003467559814453125,"max":0.003467559814453125},"last_at":1798750844.557101,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(1800,'parent',1798750800,'{"outcomes":{"succeeded":1},"running":{"counts":{"61":1},"sum":0.10977768898010254,"max":0.10977768898010254},"queued":{"counts":{"31":1},"sum":0.003467559814453125,"max":0.003467559814453125},"last_at":1798750844.557101,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(10800,'parent',1798750800,'{"outcomes":{"succeeded":1},"running":{"counts":{"61":1},"sum":0.10977768898010254,"max":0.10977768898010254},"queued":{"counts":{"31":1},"sum":0.003467559814453125,"max":0.003467559814453125},"last_at":1798750844.557101,"serious":0,"first_serious_at":null,"successes_since":1}');
-INSERT INTO "longtasks_history" VALUES(43200,'parent',1798718400,'{"outcomes":{"succeeded":1},"running":{"counts":{"61":1},"sum":0.10977768898010254,"max":0.10977768898010254},"queued":{"counts":{"31":1},"sum":0.003467559814453125,"max":0.003467559814453125},"last_at":1798750844.557101,"serious":0,"first_serious_at":null,"successes_since":1}');
 CREATE TABLE longtasks_jobs (
 	name TEXT NOT NULL, 
 	task TEXT NOT NULL, 
@@ -154,20 +138,20 @@ CREATE TABLE longtasks_jobs (
 	spec TEXT NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "longtasks_jobs" VALUES('yearly','echo','api',NULL,1.79875084409793591499e+09,1.79875084409793591499e+09,3.37676044409793615341e+09,NULL,NULL,1.79875084415536427498e+09,1.79875084427845454216e+09,1.79875084427845454216e+09,0,NULL,'{"every":"P50Y1D","args":{"value":4},"name":"yearly","task":"echo"}');
-INSERT INTO "longtasks_jobs" VALUES('nightly','echo','api',NULL,1.79875084413262367249e+09,1.7987508441326239109e+09,1798767000.0,'admin','Paused by an admin.',1.7987508443140130043e+09,1.79875084434593296051e+09,NULL,1,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 42, in run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 50, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 107, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}','{"cron":"30 2 * * *","timezone":"Europe/Prague","args":{"value":0},"name":"nightly","task":"echo"}');
+INSERT INTO "longtasks_jobs" VALUES('yearly','echo','api',NULL,1.79883847360099101067e+09,1.79883847360099101067e+09,3.37684807360099077225e+09,NULL,NULL,1.79883847362165784836e+09,1.79883847363145184517e+09,1.79883847363145184517e+09,0,NULL,'{"every":"P50Y1D","args":{"value":4},"name":"yearly","task":"echo"}');
+INSERT INTO "longtasks_jobs" VALUES('nightly','echo','api',NULL,1.79883847361650300026e+09,1.79883847361650300026e+09,1798853400.0,'admin','Paused by an admin.',1.7988384736380815506e+09,1.79883847364091682434e+09,NULL,1,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 55, in _run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 53, in awaited\n    value = await value\n            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}','{"cron":"30 2 * * *","timezone":"Europe/Prague","args":{"value":0},"name":"nightly","task":"echo"}');
 CREATE TABLE longtasks_keys (
 	"key" TEXT NOT NULL, 
 	task_id TEXT NOT NULL, 
 	fingerprint TEXT NOT NULL, 
 	PRIMARY KEY ("key")
 );
-INSERT INTO "longtasks_keys" VALUES('d66c89c82ce06a3179f19f09fc18c506','01a2cde7b3d903262b5ed2dc67f97ca2','2789f2efcda696d3f3dbbe5d3befd885');
-INSERT INTO "longtasks_keys" VALUES('02e59e98a7a16ccc058e659d72108d74','01a2cde7b5da020028a93cf881e22015','');
-INSERT INTO "longtasks_keys" VALUES('962c576fca1c9abee62710799db447d1','01a2cde7b64103dd25dc3140a57b59ed','');
-INSERT INTO "longtasks_keys" VALUES('e9946a2c8fd3f059b42b33fbc6707958','01a2cde7b6d301f0afb401b6119f0c23','21220bcd3f7c58113941ad3726dd56f8');
-INSERT INTO "longtasks_keys" VALUES('ef3df62c95bc90b82c3b9a1628d585ba','01a2cde7b6d301f0afb401b6119f0c23','');
-INSERT INTO "longtasks_keys" VALUES('5d23fa6ab66e086f3c82b9c22ebf1ef4','01a2cde7b6d301f0afb401b6119f0c23','21220bcd3f7c58113941ad3726dd56f8');
+INSERT INTO "longtasks_keys" VALUES('d66c89c82ce06a3179f19f09fc18c506','01a2d320d36500e1864ed3c4c7b380ee','2789f2efcda696d3f3dbbe5d3befd885');
+INSERT INTO "longtasks_keys" VALUES('02e59e98a7a16ccc058e659d72108d74','01a2d320d3af029b8468cc664bb9114b','');
+INSERT INTO "longtasks_keys" VALUES('962c576fca1c9abee62710799db447d1','01a2d320d3ba025a6962a090dff9d317','');
+INSERT INTO "longtasks_keys" VALUES('5f87f3bab06ec7cafd2af15d804d4e5e','01a2d320d3c9026f8c6d5265a660573f','21220bcd3f7c58113941ad3726dd56f8');
+INSERT INTO "longtasks_keys" VALUES('ef3df62c95bc90b82c3b9a1628d585ba','01a2d320d3c9026f8c6d5265a660573f','');
+INSERT INTO "longtasks_keys" VALUES('b0d49b704b6c2806a111d889e8f08069','01a2d320d3c9026f8c6d5265a660573f','21220bcd3f7c58113941ad3726dd56f8');
 CREATE TABLE longtasks_links (
 	task_id TEXT NOT NULL, 
 	needs TEXT NOT NULL, 
@@ -177,10 +161,10 @@ CREATE TABLE longtasks_links (
 	seen BOOLEAN DEFAULT false NOT NULL, 
 	PRIMARY KEY (task_id, needs)
 );
-INSERT INTO "longtasks_links" VALUES('01a2cde7b613025f33beb381863ba8a3','01a2cde7b6220163ccd56dde0a87cfce','5f9866bbfe69101c26cc2dd1a2164be1',1,'succeeded',0);
-INSERT INTO "longtasks_links" VALUES('01a2cde7b613025f33beb381863ba8a3','01a2cde7b64103dd25dc3140a57b59ed','de68751d135e053a3c425b57e8249e92',1,NULL,0);
-INSERT INTO "longtasks_links" VALUES('01a2cde7b6a6004fc0a72040c7153ba6','01a2cde7b6d301f0afb401b6119f0c23','',1,NULL,0);
-INSERT INTO "longtasks_links" VALUES('01a2cde7b7c001159c9072dfd211caba','01a2cde7b6d301f0afb401b6119f0c23','',1,NULL,0);
+INSERT INTO "longtasks_links" VALUES('01a2d320d3b6001d62239ebe8cc49966','01a2d320d3b801d56f8fd3a1891fb4f8','5f9866bbfe69101c26cc2dd1a2164be1',1,'succeeded',0);
+INSERT INTO "longtasks_links" VALUES('01a2d320d3b6001d62239ebe8cc49966','01a2d320d3ba025a6962a090dff9d317','de68751d135e053a3c425b57e8249e92',1,NULL,0);
+INSERT INTO "longtasks_links" VALUES('01a2d320d3c201cd46f0637f52ad8bb7','01a2d320d3c9026f8c6d5265a660573f','',1,NULL,0);
+INSERT INTO "longtasks_links" VALUES('01a2d320d438026090c835aace52d767','01a2d320d3c9026f8c6d5265a660573f','',1,NULL,0);
 CREATE TABLE longtasks_notices (
 	id INTEGER NOT NULL, 
 	worker TEXT NOT NULL, 
@@ -194,7 +178,7 @@ CREATE TABLE longtasks_outputs (
 	value TEXT NOT NULL, 
 	PRIMARY KEY (task_id, number)
 );
-INSERT INTO "longtasks_outputs" VALUES('01a2cde7b5da020028a93cf881e22015',1,1,'"A piece"');
+INSERT INTO "longtasks_outputs" VALUES('01a2d320d3af029b8468cc664bb9114b',1,1,'"A piece"');
 CREATE TABLE longtasks_paused_queues (
 	name TEXT NOT NULL, 
 	PRIMARY KEY (name)
@@ -207,14 +191,14 @@ CREATE TABLE longtasks_rate_logs (
 	expires_at DOUBLE, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "longtasks_rate_logs" VALUES('rate @long','[[1798750844.40878, 1]]',NULL,NULL);
+INSERT INTO "longtasks_rate_logs" VALUES('rate @long','[[1798838473.649447, 1]]',NULL,NULL);
 CREATE TABLE longtasks_reports (
 	task_id TEXT NOT NULL, 
 	outputs INTEGER, 
 	progress TEXT, 
 	PRIMARY KEY (task_id)
 );
-INSERT INTO "longtasks_reports" VALUES('01a2cde7b5da020028a93cf881e22015',1,'{"done":1,"total":2,"percent":50.0,"message":"Halfway"}');
+INSERT INTO "longtasks_reports" VALUES('01a2d320d3af029b8468cc664bb9114b',1,'{"done":1,"total":2,"percent":50.0,"message":"Halfway"}');
 CREATE TABLE longtasks_result_waits (
 	worker TEXT NOT NULL, 
 	waits TEXT NOT NULL, 
@@ -226,14 +210,14 @@ CREATE TABLE longtasks_samples (
 	failed BIGINT NOT NULL, 
 	PRIMARY KEY (minute)
 );
-INSERT INTO "longtasks_samples" VALUES(29979180,0,0);
+INSERT INTO "longtasks_samples" VALUES(29980641,0,0);
 CREATE TABLE longtasks_served_queues (
 	name TEXT NOT NULL, 
 	seen_at DOUBLE NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "longtasks_served_queues" VALUES('default',1.79875084368688225746e+09);
-INSERT INTO "longtasks_served_queues" VALUES('mail',1.79875084368688225746e+09);
+INSERT INTO "longtasks_served_queues" VALUES('mail',1.79883847354258322716e+09);
+INSERT INTO "longtasks_served_queues" VALUES('default',1.79883847354258322716e+09);
 CREATE TABLE longtasks_sessions (
 	id TEXT NOT NULL, 
 	expires_at DOUBLE NOT NULL, 
@@ -247,11 +231,12 @@ CREATE TABLE longtasks_signals (
 	step INTEGER, 
 	sent_at DOUBLE NOT NULL, 
 	size INTEGER NOT NULL, 
+	must_wake BOOLEAN NOT NULL, 
 	value TEXT, 
 	PRIMARY KEY (task_id, "key")
 );
-INSERT INTO "longtasks_signals" VALUES('01a2cde7b6a6004fc0a72040c7153ba6','01a2cde7b6d2007e363128698d411a69',1,'early',NULL,1.79875084463953542709e+09,8,'"unread"');
-INSERT INTO "longtasks_signals" VALUES('01a2cde7b7c001159c9072dfd211caba','01a2cde7b7d101cbc6ca7f1c7514a768',1,'early',NULL,1.79875084488216137886e+09,8,'"unread"');
+INSERT INTO "longtasks_signals" VALUES('01a2d320d3c201cd46f0637f52ad8bb7','01a2d320d3c502b2fbfa207a010b8127',1,'early',NULL,1.79883847366981506348e+09,8,0,'"unread"');
+INSERT INTO "longtasks_signals" VALUES('01a2d320d438026090c835aace52d767','01a2d320d439031ad621c9abb27a61de',1,'early',NULL,1.7988384737860918045e+09,8,0,'"unread"');
 CREATE TABLE longtasks_signing_keys (
 	secret TEXT NOT NULL, 
 	PRIMARY KEY (secret)
@@ -273,12 +258,12 @@ CREATE TABLE longtasks_steps (
 	value TEXT, 
 	PRIMARY KEY (task_id, name, occurrence)
 );
-INSERT INTO "longtasks_steps" VALUES('01a2cde7b6a6004fc0a72040c7153ba6','charge',0,1,'function','succeeded',1.79875084460683965683e+09,1.79875084460729598999e+09,NULL,NULL,0,NULL,'true');
-INSERT INTO "longtasks_steps" VALUES('01a2cde7b6a6004fc0a72040c7153ba6','size',0,2,'question','waiting',1.79875084462721920013e+09,NULL,4.63699084462722873688e+09,NULL,0,'{"prompt":"size","schema":{"type":"integer"}}',NULL);
-INSERT INTO "longtasks_steps" VALUES('01a2cde7b6a6004fc0a72040c7153ba6','part',0,3,'task','waiting',1.79875084462756180763e+09,NULL,NULL,'01a2cde7b6d301f0afb401b6119f0c23',0,NULL,NULL);
-INSERT INTO "longtasks_steps" VALUES('01a2cde7b7c001159c9072dfd211caba','charge',0,1,'function','succeeded',1.79875084487281155586e+09,1.79875084487695598602e+09,NULL,NULL,0,NULL,'true');
-INSERT INTO "longtasks_steps" VALUES('01a2cde7b7c001159c9072dfd211caba','size',0,2,'question','waiting',1.79875084490993857384e+09,NULL,4.636990844909948349e+09,NULL,0,'{"prompt":"size","schema":{"type":"integer"}}',NULL);
-INSERT INTO "longtasks_steps" VALUES('01a2cde7b7c001159c9072dfd211caba','part',0,3,'task','waiting',1.79875084491001987457e+09,NULL,NULL,'01a2cde7b6d301f0afb401b6119f0c23',0,NULL,NULL);
+INSERT INTO "longtasks_steps" VALUES('01a2d320d3c201cd46f0637f52ad8bb7','charge',0,1,'function','succeeded',1.79883847366893148422e+09,1.79883847366967201233e+09,NULL,NULL,0,NULL,'true');
+INSERT INTO "longtasks_steps" VALUES('01a2d320d3c201cd46f0637f52ad8bb7','size',0,2,'question','waiting',1.79883847367342042923e+09,NULL,4.63707847367342758179e+09,NULL,0,'{"prompt":"size","schema":{"type":"integer"}}',NULL);
+INSERT INTO "longtasks_steps" VALUES('01a2d320d3c201cd46f0637f52ad8bb7','part',0,3,'task','waiting',1.79883847367371416092e+09,NULL,NULL,'01a2d320d3c9026f8c6d5265a660573f',0,NULL,NULL);
+INSERT INTO "longtasks_steps" VALUES('01a2d320d438026090c835aace52d767','charge',0,1,'function','succeeded',1.79883847378579211235e+09,1.79883847378629207611e+09,NULL,NULL,0,NULL,'true');
+INSERT INTO "longtasks_steps" VALUES('01a2d320d438026090c835aace52d767','size',0,2,'question','waiting',1.79883847378771567345e+09,NULL,4637078473.78772,NULL,0,'{"prompt":"size","schema":{"type":"integer"}}',NULL);
+INSERT INTO "longtasks_steps" VALUES('01a2d320d438026090c835aace52d767','part',0,3,'task','waiting',1.79883847378778481483e+09,NULL,NULL,'01a2d320d3c9026f8c6d5265a660573f',0,NULL,NULL);
 CREATE TABLE longtasks_task_types (
 	name TEXT NOT NULL, 
 	signature TEXT, 
@@ -343,21 +328,21 @@ AND (expires_at IS NULL OR finished_at IS NOT NULL)
 AND (wake_at IS NULL OR status = 'waiting')), 
 	PRIMARY KEY (id)
 );
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b333027fdb478b1e2421aefc','shout','succeeded',0,0,'default',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1.79875084378144097328e+09,1.79875084378144097328e+09,1.79875084378144097328e+09,1.79875084385499405861e+09,4.63699084385499382019e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'{"name":"hlasitě.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cde7b333027fdb478b1e2421aefc/files/013e3808168c94d02690f3fc8ded3a7d"}','{"source":{"name":"tiše.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2cde7b333027fdb478b1e2421aefc/files/7b7456a124b2345993df2c6ad05b4aac"}}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b3d903262b5ed2dc67f97ca2','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1.79875084386911487579e+09,1.79875084386911487579e+09,1.79875084386911487579e+09,1.79875084388932037354e+09,4636990843.88932,NULL,2838240000.0,NULL,'Keyed',NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'{"nul":"\u0000"}','{"value":{"nul":"\u0000"}}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b3ff02f7f6abe55c876d1572','echo','failed',0,0,'mail',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1.79875084390517187119e+09,1.79875084390517187119e+09,1.79875084390517187119e+09,1.79875084392575836182e+09,4.63699084392575836182e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 42, in run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 50, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 107, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL,'{"value":0}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b42f0094f52c733686e08e4f','echo','canceled',0,0,'mail',0,0,0,0,1,1,0,NULL,NULL,1.79875084395263528824e+09,4636990843.95199,NULL,1.79875084397008514404e+09,4.63699084397008514404e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"canceled","message":"The task was canceled.","detail":null}',NULL,'{"value":2}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,0);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b4bd00f277d2f6b27073aaaa','echo','scheduled',0,3,'mail',0,0,0,0,0,1,0,NULL,NULL,1.79875084409380602837e+09,4636990844.09343,NULL,NULL,NULL,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"value":3}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,0);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b4f700d40cece76692667235','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1.79875084415536427498e+09,1.79875084415536427498e+09,1.79875084415536427498e+09,1.79875084427845454216e+09,4.63699084427845478058e+09,NULL,2838240000.0,NULL,NULL,NULL,'yearly','2026-12-31T21:00:44.155364+00:00 UTC',NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'4','{"value":4}',0,NULL,0,NULL,NULL,NULL,0,'job yearly',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b594022aed287aa1491c53cc','echo','failed',0,0,'mail',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1.7987508443140130043e+09,1.7987508443140130043e+09,1.7987508443140130043e+09,1.79875084434593296051e+09,4.63699084434593296051e+09,NULL,2838240000.0,NULL,NULL,NULL,'nightly','2026-12-31T21:00:44.314013+00:00 Europe/Prague',NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 42, in run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 50, in awaited\n    value = await callables.finished(value)\n            ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/plumbing/callables.py\", line 107, in finished\n    awaited, value = value, await value\n                            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL,'{"value":0}',0,NULL,0,NULL,NULL,NULL,0,'job nightly',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b5da020028a93cf881e22015','long','running',0,0,'default',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1798750844.40878,1798750844.40878,1798750844.40878,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":1}',0,'02e59e98a7a16ccc058e659d72108d74',0,NULL,NULL,NULL,0,'owner u1',0,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b613025f33beb381863ba8a3','parent','running',0,0,'default',1,0,0,0,0,1,0,'e2dd1e861232','succeeded',1.79875084444385576248e+09,1.79875084444385576248e+09,1.79875084444385576248e+09,NULL,NULL,NULL,2838240000.0,'u1',NULL,NULL,NULL,NULL,NULL,2,1,0,0,NULL,NULL,NULL,NULL,NULL,'"all done"','{}',0,NULL,0,NULL,NULL,NULL,0,'owner u1',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b6220163ccd56dde0a87cfce','echo','succeeded',0,0,'mail',1,0,0,0,0,1,1,'e2dd1e861232',NULL,1.79875084445975208282e+09,1.79875084445975208282e+09,1.79875084445975208282e+09,1.79875084449405455589e+09,NULL,NULL,2838240000.0,'u1',NULL,NULL,NULL,NULL,'01a2cde7b613025f33beb381863ba8a3',0,0,0,0,NULL,NULL,NULL,NULL,NULL,'1','{"value":1}',0,NULL,0,NULL,NULL,NULL,0,'owner u1',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b64103dd25dc3140a57b59ed','long','queued',1,0,'default',0,0,0,0,0,1,1,NULL,NULL,1.79875084449405455589e+09,1.79875084449405455589e+09,NULL,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,'01a2cde7b613025f33beb381863ba8a3',0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":3}',0,'962c576fca1c9abee62710799db447d1',0,NULL,NULL,NULL,0,'owner u1',0,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',1.79875084449405455589e+09,NULL,0,NULL,0);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b6a6004fc0a72040c7153ba6','order','waiting',0,0,'default',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1.7987508445964615345e+09,1.7987508445964615345e+09,1.7987508445964615345e+09,NULL,NULL,NULL,2838240000.0,'u1','To finish',NULL,NULL,NULL,NULL,1,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{}',0,NULL,1,'{"canceled":{"name":"undo","queue":"default","retention":2838240000.0,"run_at":0.0,"priority":0,"resumes":true,"owner":"u1","blocked":0,"from_client":false,"parent_claim":0,"parameter":"task"}}','[{"kind":"question","name":"size","until":"2116-12-09T21:00:44.627229Z","prompt":"size","schema":{"type":"integer"}},{"kind":"tasks","name":"part","until":null,"prompt":null,"schema":null}]',4.63699084462722873688e+09,0,'owner u1',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b6d301f0afb401b6119f0c23','long','queued',1,0,'default',0,0,0,0,0,1,1,NULL,NULL,1.79875084463953542709e+09,1.79875084463953542709e+09,NULL,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,'01a2cde7b6a6004fc0a72040c7153ba6',0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":4}',0,'ef3df62c95bc90b82c3b9a1628d585ba',0,NULL,NULL,NULL,0,'owner u1',0,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,NULL,0,NULL,0);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b7c001159c9072dfd211caba','order','waiting',0,0,'default',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1.798750844865442276e+09,1.798750844865442276e+09,1.798750844865442276e+09,NULL,NULL,NULL,2838240000.0,'u1','To cancel',NULL,NULL,NULL,NULL,1,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{}',0,NULL,1,'{"canceled":{"name":"undo","queue":"default","retention":2838240000.0,"run_at":0.0,"priority":0,"resumes":true,"owner":"u1","blocked":0,"from_client":false,"parent_claim":0,"parameter":"task"}}','[{"kind":"question","name":"size","until":"2116-12-09T21:00:44.909948Z","prompt":"size","schema":{"type":"integer"}},{"kind":"tasks","name":"part","until":null,"prompt":null,"schema":null}]',4.636990844909948349e+09,0,'owner u1',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
-INSERT INTO "longtasks_tasks" VALUES('01a2cde7b8b30295464265865b2bfb07','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'e2dd1e861232',NULL,1.79875084510854792595e+09,1.79875084510854792595e+09,1.79875084510854792595e+09,1.79875084511892104149e+09,4.63699084511892127991e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'5','{"value":5}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d34501f5cca5a722b48f792e','shout','succeeded',0,0,'default',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.79883847355705451965e+09,1.79883847355705451965e+09,1.79883847355705451965e+09,1.79883847357028269768e+09,4.6370784735702829361e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'{"name":"hlasitě.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2d320d34501f5cca5a722b48f792e/files/5a42a8a5a17df982f9b38dd989ec0e00"}','{"source":{"name":"tiše.txt","size":13,"media_type":"text/plain","url":"/tasks/01a2d320d34501f5cca5a722b48f792e/files/ddafbbd2e6db5a7c94944ba9cd4d2b62"}}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d36500e1864ed3c4c7b380ee','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.79883847357340478897e+09,1.79883847357340478897e+09,1.79883847357340478897e+09,1.79883847358301258087e+09,4.63707847358301258087e+09,NULL,2838240000.0,NULL,'Keyed',NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'{"nul":"\u0000"}','{"value":{"nul":"\u0000"}}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d3710395a2cb79e1ffca277f','echo','failed',0,0,'mail',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.79883847358593797684e+09,1.79883847358593797684e+09,1.79883847358593797684e+09,1.79883847358817410469e+09,4.63707847358817386627e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 55, in _run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 53, in awaited\n    value = await value\n            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL,'{"value":0}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d37a028a2ee1d473d7cac148','echo','canceled',0,0,'mail',0,0,0,0,1,1,0,NULL,NULL,1.79883847359495186806e+09,4.63707847359478473663e+09,NULL,1.79883847359627318382e+09,4.63707847359627342224e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"canceled","message":"The task was canceled.","detail":null}',NULL,'{"value":2}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,0);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d37e0127154373fb52dc482c','echo','scheduled',0,3,'mail',0,0,0,0,0,1,0,NULL,NULL,1.79883847359881329536e+09,4.63707847359845638275e+09,NULL,NULL,NULL,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"value":3}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,0);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d39403058ecf061cc5c554dc','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.79883847362165784836e+09,1.79883847362165784836e+09,1.79883847362165784836e+09,1.79883847363145184517e+09,4.63707847363145160675e+09,NULL,2838240000.0,NULL,NULL,NULL,'yearly','2027-01-01T21:21:13.621658+00:00 UTC',NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'4','{"value":4}',0,NULL,0,NULL,NULL,NULL,0,'job yearly',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d3a50113f4640aa0f8a17220','echo','failed',0,0,'mail',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.7988384736380815506e+09,1.7988384736380815506e+09,1.7988384736380815506e+09,1.79883847364091682434e+09,4.63707847364091682434e+09,NULL,2838240000.0,NULL,NULL,NULL,'nightly','2027-01-01T21:21:13.638082+00:00 Europe/Prague',NULL,0,0,0,0,NULL,NULL,NULL,NULL,'{"code":"too_few","message":"Zero is too few.","detail":"Traceback (most recent call last):\n  File \"/app/src/longtasks/worker/executors/loop.py\", line 55, in _run\n    exit = await body(execution, {})\n           ^^^^^^^^^^^^^^^^^^^^^^^^^\n  File \"/app/src/longtasks/worker/executors/calls.py\", line 53, in awaited\n    value = await value\n            ^^^^^^^^^^^\n  File \"/app/tests/store/upgrades/application.py\", line 26, in echo\n    raise TaskError(\"Zero is too few.\", code=\"too_few\")\nlongtasks.errors.TaskError: Zero is too few.\n"}',NULL,'{"value":0}',0,NULL,0,NULL,NULL,NULL,0,'job nightly',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d3af029b8468cc664bb9114b','long','running',0,0,'default',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.79883847364944696426e+09,1.79883847364944696426e+09,1.79883847364944696426e+09,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":1}',0,'02e59e98a7a16ccc058e659d72108d74',0,NULL,NULL,NULL,0,'owner u1',0,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d3b6001d62239ebe8cc49966','parent','running',0,0,'default',1,0,0,0,0,1,0,'0fce885de2d3','succeeded',1.79883847365524625778e+09,1.79883847365524625778e+09,1.79883847365524625778e+09,NULL,NULL,NULL,2838240000.0,'u1',NULL,NULL,NULL,NULL,NULL,2,1,0,0,NULL,NULL,NULL,NULL,NULL,'"all done"','{}',0,NULL,0,NULL,NULL,NULL,0,'owner u1',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d3b801d56f8fd3a1891fb4f8','echo','succeeded',0,0,'mail',1,0,0,0,0,1,1,'0fce885de2d3',NULL,1.79883847365675926208e+09,1.79883847365675926208e+09,1.79883847365675926208e+09,1.79883847365900611877e+09,NULL,NULL,2838240000.0,'u1',NULL,NULL,NULL,NULL,'01a2d320d3b6001d62239ebe8cc49966',0,0,0,0,NULL,NULL,NULL,NULL,NULL,'1','{"value":1}',0,NULL,0,NULL,NULL,NULL,0,'owner u1',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d3ba025a6962a090dff9d317','long','queued',1,0,'default',0,0,0,0,0,1,1,NULL,NULL,1.79883847365900611877e+09,1.79883847365900611877e+09,NULL,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,'01a2d320d3b6001d62239ebe8cc49966',0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":3}',0,'962c576fca1c9abee62710799db447d1',0,NULL,NULL,NULL,0,'owner u1',0,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',1.79883847365900611877e+09,NULL,0,NULL,0);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d3c201cd46f0637f52ad8bb7','order','waiting',0,0,'default',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.798838473666482687e+09,1.798838473666482687e+09,1.798838473666482687e+09,NULL,NULL,NULL,2838240000.0,'u1','To finish',NULL,NULL,NULL,NULL,1,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{}',0,NULL,1,'{"canceled":{"name":"undo","queue":"default","retention":2838240000.0,"run_at":0.0,"priority":0,"resumes":true,"owner":"u1","blocked":0,"from_client":false,"parent_claim":0,"parameter":"task"}}','[{"kind":"question","name":"size","until":"2116-12-10T21:21:13.673428Z","prompt":"size","schema":{"type":"integer"}},{"kind":"tasks","name":"part","until":null,"prompt":null,"schema":null}]',4.63707847367342758179e+09,0,'owner u1',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d3c9026f8c6d5265a660573f','long','queued',1,0,'default',0,0,0,0,0,1,1,NULL,NULL,1.79883847367409467697e+09,1.79883847367409467697e+09,NULL,NULL,NULL,NULL,2838240000.0,'u1',NULL,'7e9a4ee6aa5f0d10dc7775f01513a289',NULL,NULL,'01a2d320d3c201cd46f0637f52ad8bb7',0,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{"n":4}',0,'ef3df62c95bc90b82c3b9a1628d585ba',0,NULL,NULL,NULL,0,'owner u1',0,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,'line:247cbc935da0a8de2703ad7d538ddc60',NULL,NULL,0,NULL,0);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d438026090c835aace52d767','order','waiting',0,0,'default',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.79883847378439545631e+09,1.79883847378439545631e+09,1.79883847378439545631e+09,NULL,NULL,NULL,2838240000.0,'u1','To cancel',NULL,NULL,NULL,NULL,1,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,'{}',0,NULL,1,'{"canceled":{"name":"undo","queue":"default","retention":2838240000.0,"run_at":0.0,"priority":0,"resumes":true,"owner":"u1","blocked":0,"from_client":false,"parent_claim":0,"parameter":"task"}}','[{"kind":"question","name":"size","until":"2116-12-10T21:21:13.787720Z","prompt":"size","schema":{"type":"integer"}},{"kind":"tasks","name":"part","until":null,"prompt":null,"schema":null}]',4637078473.78772,0,'owner u1',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
+INSERT INTO "longtasks_tasks" VALUES('01a2d320d4a80195fa6afc3b4bbdc541','echo','succeeded',0,0,'mail',1,0,0,0,0,1,0,'0fce885de2d3',NULL,1.79883847389623451233e+09,1.79883847389623451233e+09,1.79883847389623451233e+09,1.798838473897397995e+09,4.637078473897397995e+09,NULL,2838240000.0,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,0,NULL,NULL,NULL,NULL,NULL,'5','{"value":5}',0,NULL,0,NULL,NULL,NULL,0,'',0,NULL,NULL,NULL,NULL,NULL,0,NULL,1);
 CREATE TABLE longtasks_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT longtasks_version_pkc PRIMARY KEY (version_num)
@@ -375,7 +360,7 @@ CREATE TABLE longtasks_workers (
 	stopping BOOLEAN NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "longtasks_workers" VALUES('e2dd1e861232','example',14765,32,'["default","mail"]',1.79875084365715813637e+09,1.79875084523899912834e+09,1.79875085623899912834e+09,0);
+INSERT INTO "longtasks_workers" VALUES('0fce885de2d3','example',4412,32,'["default","mail"]',1.79883847353522801399e+09,1.79883847381203460693e+09,1.79883848489623451233e+09,0);
 CREATE INDEX longtasks_tasks_expiry ON longtasks_tasks (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX longtasks_tasks_job ON longtasks_tasks (job, id) WHERE job IS NOT NULL;
 CREATE INDEX longtasks_tasks_listed ON longtasks_tasks (name, status, id) WHERE name <> '';
@@ -403,6 +388,7 @@ CREATE TRIGGER longtasks_count_delete AFTER DELETE ON longtasks_tasks BEGIN
 CREATE INDEX longtasks_rate_logs_due ON longtasks_rate_logs (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX longtasks_links_needs ON longtasks_links (needs);
 CREATE INDEX longtasks_awaited_needs ON longtasks_awaited (needs);
+CREATE INDEX longtasks_signals_waking ON longtasks_signals (sent_at) WHERE must_wake;
 CREATE INDEX longtasks_tasks_waking ON longtasks_tasks (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX longtasks_tasks_queued ON longtasks_tasks (name, blocked, priority DESC, party DESC, run_at, id) WHERE status = 'queued';
 CREATE INDEX longtasks_tasks_blocked ON longtasks_tasks (blocked_by, priority DESC, blocked_at, id) WHERE blocked = 1;

@@ -47,6 +47,20 @@ async def test_the_task_goes_on_meanwhile_and_takes_what_has_committed(
     await hosts.dispose()
 
 
+@pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
+async def test_it_follows_the_signals_that_its_snapshot_does_not_see(tasks, collect, engine, level):
+    handle = await collect.enqueue(4)
+    with Session(engine.execution_options(isolation_level=level)) as session:
+        session.connection().exec_driver_sql("SELECT 1")
+        await handle.send("n", 1)
+        await handle.send("n", 2)
+        await handle.send("n", 3, session=session)
+        await handle.send("n", 4, session=session)
+        session.commit()
+    async with tasks:
+        assert await handle.result() == [1, 2, 3, 4]
+
+
 async def test_transactions_that_signal_in_opposite_orders_wait_for_no_lock(tasks, collect, engine):
     handles = [await collect.enqueue(2) for _ in range(2)]
     with Session(engine) as one, Session(engine) as other, engine.connect() as rival:
