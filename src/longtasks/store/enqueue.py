@@ -1,6 +1,5 @@
 """Creating tasks: the parent, then the idempotency key, then `unique`, then the backlog."""
 
-import itertools
 from collections.abc import Callable
 from operator import attrgetter
 
@@ -16,12 +15,14 @@ from .transitions import Hurry
 _EXISTING = f"SELECT id FROM longtasks_tasks WHERE id {among('ids')}"
 
 Answer = str | LongTasksError
-_specials = attrgetter("parent", "key", "unique_key", "backlog", "limit_key", "files")
-_PLAIN = None, None, None, None, None, ()
 
 
 def _need_only_rows(requests: list[list[NewTask]]) -> bool:
-    return set(map(_specials, itertools.chain.from_iterable(requests))) == {_PLAIN}
+    for request in requests:
+        for t in request:
+            if t.parent or t.key or t.unique_key or t.backlog or t.limit_key or t.files:
+                return False
+    return True
 
 
 @one_statement(_need_only_rows)

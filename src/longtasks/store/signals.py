@@ -56,7 +56,7 @@ async def was_sent(turn: Turn, task_id: str, key: str) -> bool:
 
 async def last_number(turn: Turn, task_id: str) -> int:
     ((_, _, last),) = await turn.rows(_ROOM, task_id=task_id)
-    return last or 0
+    return int(last or 0)
 
 
 async def send(turn: Turn, signal: NewSignal, most_bytes: int) -> None:
@@ -87,8 +87,9 @@ async def send(turn: Turn, signal: NewSignal, most_bytes: int) -> None:
     jsontext.check_size(
         "The size of a task's steps and signals", used + size, most_bytes, "max_result_size"
     )
-    fields = signal._asdict() | {"key": key, "size": size}
-    fields["number"] = max(last or 0, fields.pop("after")) + 1
+    number = max(last or 0, signal.after) + 1
+    fields = signal._asdict() | {"key": key, "number": number, "size": size}
+    del fields["after"]
     await turn.rows(_INSERT, **fields, sent_at=turn.now, must_wake=later)
     if later:
         turn.topics.add(Topic.WORK)

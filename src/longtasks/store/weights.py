@@ -10,7 +10,10 @@ _ROW = 200
 def weight(item: Any) -> int:
     """Of an operation's arguments. Text and bytes count, however deep in tuples and lists."""
     if type(item) is list and item and type(item[0]) is NewTask:
-        return sum([_ROW + len(task.args) for task in item])
+        total = 0
+        for task in item:  # twice as quick as `sum` for the usual single task
+            total += _ROW + len(task.args)
+        return total
     total = 0
     for part in item if isinstance(item, (tuple, list)) else (item,):
         if not part:

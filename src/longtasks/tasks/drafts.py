@@ -151,7 +151,7 @@ class Drafter:
         """A task that repeats no other."""
         options, defaults = self._options, self._definition.options
         delayed = now + options.delay if options.delay else 0.0
-        return NewTask(
+        task = NewTask(  # with no keywords, which are slow for so many fields
             task_id,
             defaults.name,
             args,
@@ -166,9 +166,11 @@ class Drafter:
             self._overrides,
             self._trace,
             self._webhook,
-            follow_ups=self._follow_ups() if self._definition.follow_ups else None,
-            start_within=options.start_within or defaults.start_within,
         )
+        task.start_within = options.start_within or defaults.start_within
+        if self._definition.follow_ups:
+            task.follow_ups = self._follow_ups()
+        return task
 
     def _follow_ups(self) -> str:
         templates, options = {}, Options(owner=self._owner)
