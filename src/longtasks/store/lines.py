@@ -48,8 +48,9 @@ async def move_up(turn: Turn, wanted: Mapping[str, int]) -> bool:
 
 
 async def fill_freed_places(turn: Turn) -> None:
-    freed, turn.freed = Counter(turn.freed), []
-    await move_up(turn, freed)
+    if turn.freed:
+        freed, turn.freed = Counter(turn.freed), []
+        await move_up(turn, freed)
 
 
 _FIRSTS = f"SELECT b.key, t.id FROM {_KEYS} {_IN_ORDER}"

@@ -116,8 +116,9 @@ def _bind_batch(rows: list[Any], parameters: dict[str, Any], postgres: bool) -> 
     """Returns the columns that it passes row by row. That is dear, so a constant goes only once."""
     parameters.update(zip(_BATCH, rows[0], strict=False))
     if len(rows) == 1:
-        parameters.update({"batch_0": [rows[0][0]]} if postgres else {"batch": "[0]"})
-        return (0,) if postgres else ()
+        if not postgres:
+            parameters["batch"] = "[0]"
+        return ()
     columns = list(zip(*rows, strict=True))
     # The first always counts as varying, since it gives the table its rows.
     varying = 0, *[i for i, c in enumerate(columns) if i and c.count(c[0]) < len(c)]
@@ -145,6 +146,8 @@ def _for_dialect(sql: Statement, postgres: bool, varying: tuple[int, ...]) -> st
 
 
 def _with_arrays(sql: str, varying: tuple[int, ...]) -> str:
+    if not varying:  # the OFFSET keeps the row's values from the planner, as an array would
+        return sql.replace(f" FROM {_UNNEST}", " OFFSET 0")
     kinds, arrays = dict(re.findall(r"CAST\(:batch_(\d+) AS (\w+)\)", sql)), []
     for column in varying:
         kind = kinds[str(column)]
