@@ -59,7 +59,7 @@ class Workload(NamedTuple):
     next_stale: float | None = None
 
 
-_LONG_AGO = 1.0
+_LONG_AGO = 1.0  # when a signal that must wake its task is due, whatever the clock has done since
 # Not min() of a column, which PostgreSQL plans as a scan if the table was small at the time.
 _NEXT_DUE = f"""SELECT min(due) FROM (
     SELECT (SELECT run_at FROM longtasks_tasks
