@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..model.records import Claim
 from ..model.states import UNFINISHED, Blocked, Status
-from .engine.sql import among_few, batch, either
+from .engine.sql import among, among_few, batch, either
 
 SCHEDULED, QUEUED = f"'{Status.SCHEDULED}'", f"'{Status.QUEUED}'"
 RUNNING, WAITING = f"'{Status.RUNNING}'", f"'{Status.WAITING}'"
@@ -30,6 +30,7 @@ START_ORDER = "priority DESC, run_at, id"  # among the tasks of one party
 # The order of the index of queued tasks. Those with no owner and no job are last in a priority.
 QUEUE_ORDER = "priority DESC, party DESC, run_at, id"
 NOT_STALE = "(stale_at IS NULL OR stale_at > :now)"
+EXISTING = f"SELECT id FROM longtasks_tasks WHERE id {among('ids')}"
 
 
 class WantedType(NamedTuple):

@@ -6,13 +6,11 @@ from operator import attrgetter
 from ..errors import BacklogFull, Conflict, LongTasksError
 from ..model.records import NewTask
 from . import files, keys, links, transitions
-from .conditions import IS_UNFINISHED, RUNNING, STATUS
+from .conditions import EXISTING, IS_UNFINISHED, RUNNING, STATUS
 from .engine.runner import one_statement
 from .engine.sql import FOR_UPDATE, among, batch
 from .engine.turn import Turn
 from .transitions import Hurry
-
-_EXISTING = f"SELECT id FROM longtasks_tasks WHERE id {among('ids')}"
 
 Answer = str | LongTasksError
 
@@ -38,7 +36,7 @@ async def enqueue(turn: Turn, requests: list[list[NewTask]]) -> list[tuple[float
         return [task for task in filter(having, tasks) if task.id not in instead]
 
     if turn.replay:
-        instead = {id: id for id in await turn.column(_EXISTING, ids=[t.id for t in tasks])}
+        instead = {id: id for id in await turn.column(EXISTING, ids=[t.id for t in tasks])}
     fresh = remaining(bool)
     if children := remaining(attrgetter("parent")):
         instead |= await _check_parents(turn, children)

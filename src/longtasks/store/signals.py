@@ -10,7 +10,8 @@ from ..model.states import FINISHED
 from ..model.steps import MOST_SIGNALS
 from ..plumbing import jsontext
 from . import steps, transitions
-from .engine.sql import FOR_UPDATE, SKIP_LOCKED, columns, equal, is_in, param, params
+from .conditions import EXISTING
+from .engine.sql import FOR_UPDATE, SKIP_LOCKED, columns, equal, param, params
 from .engine.turn import Topic, Turn
 from .tables import Signals, Steps, Tasks
 
@@ -104,8 +105,7 @@ _WAKING = (
     .limit(100)
     .suffix_with(SKIP_LOCKED)
 )
-_EXISTING = select(Tasks.id).where(is_in(Tasks.id, "ids"))
-_LOCK_FREE = _EXISTING.suffix_with(SKIP_LOCKED)
+_LOCK_FREE = f"{EXISTING} {SKIP_LOCKED}"
 _THIS = _OF_TASK & (col(Signals.key) == param("key"))
 _WOKEN = update(Signals).where(_THIS).values(must_wake=False)
 _DROP = delete(Signals).where(_THIS)
@@ -116,7 +116,7 @@ async def wake_tasks(turn: Turn) -> None:
     if not (signals := await turn.rows(_WAKING)):
         return
     ids = list({task_id for task_id, _, _ in signals})
-    existing = await turn.column(_EXISTING, ids=ids)
+    existing = await turn.column(EXISTING, ids=ids)
     # Locked before their steps are read, or a wait that is being opened could be missed.
     locked, waiting = await turn.column(_LOCK_FREE, ids=ids), set()
     for task_id, key, name in signals:
