@@ -127,5 +127,5 @@ async def test_a_heartbeat_does_not_wait_for_every_call_behind_an_open_transacti
         rivals = asyncio.gather(*(ship.enqueue(1) for _ in range(300)))
         await eventually(lambda: waits)
         await tasks._service.write(workers.beat, "any", 15, False)
-        assert len(waits) < 100
+        assert len(waits) <= 31  # the first wait, and 150 ms of brief ones
     assert len({handle.id for handle in await rivals}) == 1
