@@ -19,10 +19,11 @@ from ..support.waiting import until
 FOLDER = ROOT / "examples" / "csv_import"
 HEADER = "day,description,amount\n"
 JSON = {"Accept": "application/json"}
-# Holds the import inside one batch's transaction, for as long as its process lives.
+# Holds the import inside its third batch's transaction, for as long as its process lives. The
+# row must be a good one, since a rejected row never reaches this table.
 STALL = """
 CREATE VIEW endless AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n;
-CREATE TRIGGER stall AFTER INSERT ON expenses WHEN NEW.line = 1201
+CREATE TRIGGER stall AFTER INSERT ON expenses WHEN NEW.description = 'Item 1201'
 BEGIN SELECT count(*) FROM endless; END;
 """
 
@@ -54,6 +55,15 @@ def db(site):
 
 def stored(db):
     return db.execute("SELECT description FROM expenses ORDER BY line").fetchall()
+
+
+def is_being_written():
+    with contextlib.closing(sqlite3.connect("expenses.db", timeout=0)) as probe:
+        try:
+            probe.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            return error.sqlite_errorname == "SQLITE_BUSY"
+    return False
 
 
 def sign_in(client, name="ann"):
@@ -189,6 +199,7 @@ def test_a_real_server_resumes_after_a_kill_and_cancels(db, launch):
 
     task = upload(client, rows(2000))
     until_done(task, 1000)
+    until(is_being_written)
     server.kill()
     assert stored(db) == good(1000)
     db.execute("DROP TRIGGER stall")
