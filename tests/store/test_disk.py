@@ -138,7 +138,7 @@ def test_large_results_and_files_of_running_tasks_wait_for_room(disk, serve):
 async def test_a_file_that_never_fits_fails_its_task_in_the_end(disk, monkeypatch):
     from ..apps.bulky import write
 
-    monkeypatch.setattr("longtasks.tasks.service.WAIT_FOR_ROOM", 0.5)
+    monkeypatch.setattr("longtasks.tasks.service.LONGEST_WAIT", 0.5)
     tasks = LongTasks(database_url=f"sqlite:///{disk.path}/tasks.db")
     writes = tasks.task(write.__wrapped__)
     disk.fill(leaving=30 * MB)

@@ -1,8 +1,9 @@
-"""A task beside locks in PostgreSQL. It waits out those of other workers, and not the host's."""
+"""A task beside locks in PostgreSQL. It waits them out, unless they may be its own."""
 
 import asyncio
 import contextlib
 import math
+from pathlib import Path
 
 import pytest
 from sqlalchemy.orm import Session
@@ -12,7 +13,9 @@ from longtasks.store.engine import writer
 from longtasks.store.engine.database import Locked
 from longtasks.store.engine.postgres import Postgres
 from longtasks.store.engine.turn import Lock, Turn
+from longtasks.tasks import service
 
+from ..apps import held_up
 from ..conftest import postgres_only
 from ..support.waiting import eventually, reaches
 
@@ -57,17 +60,71 @@ async def test_a_worker_that_froze_with_a_lock_fails_no_task(
         assert await handle.result() == 1
 
 
-async def test_a_lock_that_may_be_the_tasks_own_is_reported(tasks, engine, stepper, monkeypatch):
-    type, began, locked = stepper
-    async with tasks:
-        handle, timeouts = await type.enqueue(), count_timeouts(tasks, monkeypatch)
-        await began.wait()
-        with engine.begin() as connection:
-            connection.exec_driver_sql(LOCK)
-            locked.set()
-            await eventually(lambda: timeouts)
-        with pytest.raises(TaskFailed, match="Locked"):
+@pytest.fixture
+def app(database_url, monkeypatch):
+    monkeypatch.setattr(writer, "PATIENCE_LOCKED", 0)
+    held_up.tasks.configure(database_url=database_url, shutdown_grace=0.1)
+    yield held_up.tasks
+    held_up.tasks.configure()
+
+
+@contextlib.asynccontextmanager
+async def joined_in_a_session(engine, type, what):
+    """A start that raises its running twin's priority locks that task's row."""
+    handle = await type.enqueue(what)
+    await eventually(Path("began").exists)
+    with Session(engine) as session:
+        assert (await type.options(session=session, priority=5).enqueue(what)).id == handle.id
+        Path("go").touch()
+        yield handle
+
+
+WRITES = pytest.mark.parametrize(
+    ("type", "what"),
+    [(held_up.in_thread, what) for what in ("step", "checkpoint", "child")]
+    + [(held_up.in_process, "checkpoint")],
+)
+
+
+@WRITES
+async def test_another_callers_session_fails_no_task(app, engine, monkeypatch, type, what):
+    async with app:
+        await (await held_up.child.enqueue()).result()
+        timeouts = count_timeouts(app, monkeypatch)
+        async with joined_in_a_session(engine, type, what) as handle:
+            await eventually(lambda: len(timeouts) > 6)
+        assert await handle.result() == what
+
+
+@WRITES
+async def test_a_task_that_waits_for_its_own_session_is_told(app, engine, type, what):
+    Path("go").touch()
+    async with app:
+        handle = await type.enqueue(what, engine.url.render_as_string(False))
+        with pytest.raises(TaskFailed, match="commit it first"):
             await handle.result()
+
+
+@WRITES
+async def test_a_lock_that_stays_is_reported_in_the_end(app, engine, monkeypatch, type, what):
+    monkeypatch.setattr(service, "LONGEST_WAIT", 0.3)
+    async with app:
+        async with joined_in_a_session(engine, type, what) as handle:
+            await eventually(Path("ended").exists)
+        with pytest.raises(TaskFailed, match="locked by another transaction"):
+            await handle.result()
+
+
+@pytest.mark.parametrize("what", ["step", "checkpoint"])
+async def test_a_task_behind_a_session_is_handed_on_at_a_shutdown(app, engine, caplog, what):
+    await app.__aenter__()
+    async with joined_in_a_session(engine, held_up.in_thread, what) as handle:
+        await eventually(lambda: "is locked" in caplog.text)
+        stopping = asyncio.ensure_future(app.__aexit__(None, None, None))
+        await eventually(Path("ended").exists)
+    await stopping
+    async with app:
+        assert await handle.result() == what
 
 
 @pytest.mark.parametrize("write", ["progress", "step", "ending", "cancel"])
@@ -76,7 +133,7 @@ async def test_a_locked_row_holds_up_only_its_own_task(tasks, engine, caplog, mo
     began, locked = asyncio.Event(), asyncio.Event()
 
     @tasks.task
-    async def held_up(ctx: Context) -> object:
+    async def behind(ctx: Context) -> object:
         began.set()
         await locked.wait()
         if write == "progress":
@@ -92,7 +149,7 @@ async def test_a_locked_row_holds_up_only_its_own_task(tasks, engine, caplog, mo
 
     committed = asyncio.Event()
     async with tasks:
-        handle = await held_up.enqueue()
+        handle = await behind.enqueue()
         await began.wait()
         with engine.connect() as rival:
             rival.exec_driver_sql(LOCK)

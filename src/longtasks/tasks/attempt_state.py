@@ -81,6 +81,7 @@ class AttemptState:
     unreported = forgot_await = False
     is_behind = False  # the last export left output for the next
     has_spoken = False  # it has logged or emitted since that was last made durable
+    has_passed_session = False  # so a lock in its way may be its own
     has_read_saved, checkpoints_outside_steps = False, 0
     unloaded: Exit | None = None
     secrets: Collection[str] = ()  # the values of its secret arguments, to mask in its errors
@@ -200,6 +201,9 @@ class AttemptState:
     def restore_retries(self) -> None:
         """A new step has been stored, and with it the task's count of failures was cleared."""
         self.claim = self.claim._replace(failures=0)
+
+    def passes_session(self) -> None:
+        self.has_passed_session = True
 
     def await_from_thread(self, work: object) -> object:
         """Blocks a thread until an event loop has finished what a call returned."""

@@ -1,6 +1,7 @@
 """`Service`: an application's settings, task types and hooks, and the life of its store."""
 
 import atexit
+import math
 import threading
 import time
 import weakref
@@ -21,12 +22,21 @@ from ..store.files import StoredChunks
 from ..store.session import SessionRunner
 from ..store.store import Store
 from . import webhooks
-from .attempt_state import running_attempt
+from .attempt_state import AttemptState, running_attempt
 from .definition import Definition
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
-WAIT_FOR_ROOM = 300  # seconds; what a task writes may never fit, and it holds a slot meanwhile
+LONGEST_WAIT = 300  # seconds, for room or a lock that may never come. The task holds a slot
+
+
+def patience(attempt: AttemptState, store: Store, error: Exception) -> float:
+    """For how many seconds a task's call goes on trying while it meets this error."""
+    if not may_be_the_callers(error):
+        return LONGEST_WAIT if isinstance(error, NearlyFull) else math.inf
+    # Any write of the task's own locks all of SQLite. On PostgreSQL, our rows are locked through a
+    # session that was passed to us, short of SQL that names our tables.
+    return LONGEST_WAIT if store.database.postgres and not attempt.has_passed_session else 0
 
 
 class Service(Runner):
@@ -114,7 +124,7 @@ class Service(Runner):
 
     async def patiently(self, use: Callable[[Store, *Args], Awaitable[T]], *args: *Args) -> T:
         """An outage must cost no task, so a call that a task makes waits it out."""
-        deadline = 0.0
+        since = 0.0
         while True:
             forks = self._forks
             try:
@@ -124,11 +134,11 @@ class Service(Runner):
             except Unavailable as error:
                 if isinstance(error, Closed) and self._forks != forks:  # only closed for a fork
                     continue
-                if may_be_the_callers(error) or not (attempt := running_attempt()):
+                if not (attempt := running_attempt()):
                     raise
-                if isinstance(error, NearlyFull):
-                    deadline = deadline or time.monotonic() + WAIT_FOR_ROOM
-                    if time.monotonic() > deadline:
+                if (longest := patience(attempt, self.store, error)) < math.inf:
+                    since = since or time.monotonic()
+                    if time.monotonic() - since >= longest:
                         raise
                 attempt.check()
                 await Reply[None]().within(0.25, None)
@@ -143,6 +153,8 @@ class Service(Runner):
         """The caller's own session if there is one, and else this service. Either is open."""
         if session is not None:
             runner = SessionRunner(self.store, session, self.settings)
+            if (attempt := running_attempt()) and not attempt.has_passed_session:
+                attempt.passes_session()
             await runner.open()
             return runner
         await self.open()

@@ -1,12 +1,15 @@
 """Storing what a running attempt says: progress, log, output and checkpoints."""
 
 import asyncio
+import time
 from collections.abc import Callable
+from functools import partial
 
 from ..plumbing.bridge import Reply, settle
 from ..store import attempts
 from ..store.store import Store
 from ..tasks.attempt_state import AttemptState
+from ..tasks.service import patience
 
 REPORT_EVERY = 0.05
 
@@ -44,8 +47,8 @@ class Reporter:
             if not self._closed:
                 self._rested.clear()
             stored: asyncio.Future[bool | Exception] = loop.create_future()
-            report = state.take_report()
-            self._store.write_surely(attempts.report, report, stored.set_result, self._refuse)
+            report, refuse = state.take_report(), partial(self._refuse, time.monotonic())
+            self._store.write_surely(attempts.report, report, stored.set_result, refuse)
             answer = await stored
             if answer is False:
                 self._on_lost()
@@ -60,6 +63,7 @@ class Reporter:
         settle((reply, None) for reply in self._flushes)
         self._reporting = None
 
-    def _refuse(self, error: Exception) -> None:
+    def _refuse(self, since: float, error: Exception) -> None:
         """A checkpoint made inside the task's own transaction would wait for that for ever."""
-        settle((reply, error) for reply in self._flushes)
+        if time.monotonic() - since >= patience(self._state, self._store, error):
+            settle((reply, error) for reply in self._flushes)

@@ -113,6 +113,10 @@ class _Execution(Execution):
         super().restore_retries()
         self._parent.tell("restore_retries")
 
+    def passes_session(self) -> None:
+        super().passes_session()
+        self._parent.tell("passes_session")
+
     def code_begins(self) -> None:
         if self.definition.policy_with(self.claim.overrides).timeout:
             self._parent.tell("code_begins")
