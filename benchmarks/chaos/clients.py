@@ -31,8 +31,9 @@ def digest(data):
 class Clients:
     """They give up once `patience` is set and no task has been found ended for that long."""
 
-    def __init__(self, ports):
-        self._ports, self.patience, self.moved_at = ports, float("inf"), time.monotonic()
+    def __init__(self, ports, sessions):
+        self._ports, self._sessions = ports, sessions
+        self.patience, self.moved_at = float("inf"), time.monotonic()
 
     def pause(self, seconds):
         if time.monotonic() > self.moved_at + self.patience:
@@ -80,6 +81,14 @@ class Clients:
             journal.note("accepted", id=(task_id := json.loads(answer)["id"]), number=number)
             return task_id
         raise GaveUp
+
+    def send(self, task_id, name, value, *, in_session):
+        """A task that has ended may refuse it, since a repeat can come that late."""
+        if in_session:
+            self._sessions.send(task_id, name, value, self.pause)
+        else:
+            path, headers = f"/tasks/{task_id}/signals/{name}", {**ADMIN, "Idempotency-Key": value}
+            self.ask("POST", path, json.dumps(value).encode(), headers, fine=[409])
 
     def follow(self, task_id):
         """Returns the task once it has ended."""

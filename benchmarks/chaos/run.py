@@ -19,6 +19,7 @@ from .clients import Clients, GaveUp, receiving_webhooks
 from .faults import Faults
 from .network import Link
 from .servers import Nursery, Server
+from .sessions import Sessions
 
 MOST_STORIES, MOST_FAULTS = 40, 5  # that go on at once
 
@@ -50,7 +51,8 @@ def run(folder, cluster, plan, tell=lambda text: None, imports=()):
         receiver = stack.enter_context(receiving_webhooks())
         nursery = stack.enter_context(contextlib.closing(Nursery(receiver, imports)))
         servers = [_server(stack, nursery, url, cluster, place) for place in range(plan.servers)]
-        clients = Clients([server.port for server in servers])
+        sessions = stack.enter_context(contextlib.closing(Sessions(url)))
+        clients = Clients([server.port for server in servers], sessions)
         return _play(plan, Faults(servers, url, cluster, disk), clients, receiver, tell)
 
 

@@ -1,11 +1,8 @@
 """The workload. A story is what one client does, and says what it expects of each task."""
 
 import itertools
-import json
 import time
 from pathlib import Path
-
-from tests.support.processes import ADMIN
 
 from .. import journal
 from .clients import digest
@@ -98,9 +95,7 @@ class Story:
         task_id = self._start("workflow", {"fate": self._fate()}, {"expect": words})
         for word in words:
             time.sleep(self._dice.uniform(0, 2))
-            path, headers = f"/tasks/{task_id}/signals/word", {**ADMIN, "Idempotency-Key": word}
-            # 409 answers a repeat that comes once the task has ended.
-            self._clients.ask("POST", path, json.dumps(word).encode(), headers, fine=[409])
+            self._clients.send(task_id, "word", word, in_session=self._dice.random() < 0.5)
 
     def cancel(self):
         number = self._number

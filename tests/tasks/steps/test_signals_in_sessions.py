@@ -184,3 +184,51 @@ async def test_a_task_that_ends_meanwhile_does_not_fail_the_commit(tasks, collec
     assert marks() == [(True,)]
     async with tasks:
         await eventually(lambda: marks() == ([] if deleted else [(False,)]))
+
+
+async def test_it_wakes_a_child_behind_its_limit_and_then_the_parent(tasks, engine):
+    blocking, release = asyncio.Event(), asyncio.Event()
+
+    @tasks.task(limit=1)
+    async def child(ctx: Context, listens: bool) -> object:
+        if listens:
+            return await ctx.receive("n", int)
+        blocking.set()
+        return await release.wait()
+
+    @tasks.task
+    async def parent(ctx: Context) -> object:
+        return await ctx.step("child", child, True)
+
+    async def the_child():
+        return (await tasks.list(name="child", status="waiting")).items
+
+    async with tasks:
+        await reaches(top := await parent.enqueue(), "waiting")
+        listener = tasks.handle((await eventually(the_child))[0].id)
+        await child.enqueue(False)
+        await blocking.wait()
+        with Session(engine) as session, session.begin():
+            await listener.send("n", 7, session=session)
+        await reaches(listener, "queued")
+        assert (await top.get()).status == "waiting"
+        release.set()
+        assert await top.result() == 7
+
+
+async def test_one_whose_task_expires_before_the_commit_leaves_nothing(tasks, engine):
+    @tasks.task(retention=0)
+    async def brief(ctx: Context) -> None:
+        await ctx.receive("n", int)
+
+    def count(table):
+        with engine.connect() as connection:
+            return connection.exec_driver_sql(f"SELECT count(*) FROM longtasks_{table}").scalar()
+
+    async with tasks:
+        await reaches(handle := await brief.enqueue(), "waiting")
+        with Session(engine) as session, session.begin():
+            await handle.send("n", 1, session=session)
+            await handle.cancel()
+            await eventually(lambda: count("tasks") == 0)
+        await eventually(lambda: count("signals") == 0)
