@@ -1,5 +1,6 @@
 """A task that writes while a transaction has its row locked: another caller's, or its own."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sqlalchemy import NullPool, create_engine
@@ -16,13 +17,16 @@ tasks = LongTasks()
 async def child() -> None: ...
 
 
-def write(ctx: Context, what: str, own_session_on: str | None = None) -> str:
+def write(ctx: Context, what: str, url: str, own_session: str = "committed") -> str:
+    session = Session(create_engine(url, poolclass=NullPool))
+    start = child.options(parent=ctx, session=session).enqueue_sync
+    with ThreadPoolExecutor() as pool:
+        pool.submit(start).result() if own_session == "open, in a pool" else start()
+    if own_session == "committed":
+        session.commit()
     Path("began").touch()
     until(Path("go").exists)
-    session = Session(own_session_on and create_engine(own_session_on, poolclass=NullPool))
     try:
-        if own_session_on:
-            child.options(parent=ctx, session=session).enqueue_sync()
         if what == "step":
             ctx.step_sync("one", lambda: 1)
         elif what == "checkpoint":

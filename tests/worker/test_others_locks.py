@@ -71,10 +71,11 @@ def app(database_url, monkeypatch):
 @contextlib.asynccontextmanager
 async def joined_in_a_session(engine, type, what):
     """A start that raises its running twin's priority locks that task's row."""
-    handle = await type.enqueue(what)
+    handle = await type.enqueue(what, url := engine.url.render_as_string(False))
     await eventually(Path("began").exists)
     with Session(engine) as session:
-        assert (await type.options(session=session, priority=5).enqueue(what)).id == handle.id
+        twin = await type.options(session=session, priority=5).enqueue(what, url)
+        assert twin.id == handle.id
         Path("go").touch()
         yield handle
 
@@ -97,10 +98,11 @@ async def test_another_callers_session_fails_no_task(app, engine, monkeypatch, t
 
 
 @WRITES
-async def test_a_task_that_waits_for_its_own_session_is_told(app, engine, type, what):
+@pytest.mark.parametrize("own", ["open", "open, in a pool"])
+async def test_a_task_that_waits_for_its_own_session_is_told(app, engine, type, what, own):
     Path("go").touch()
     async with app:
-        handle = await type.enqueue(what, engine.url.render_as_string(False))
+        handle = await type.enqueue(what, engine.url.render_as_string(False), own)
         with pytest.raises(TaskFailed, match="commit it first"):
             await handle.result()
 

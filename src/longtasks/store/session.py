@@ -82,6 +82,8 @@ class SessionRunner(Runner):
     It reads there too, since only the session sees what it has not committed.
     """
 
+    transaction: sqlalchemy.RootTransaction | None = None  # once it is open
+
     def __init__(self, store: Store, session: object, settings: Settings) -> None:
         if not isinstance(session, (Session, AsyncSession)):
             raise InvalidInput(
@@ -142,6 +144,7 @@ class SessionRunner(Runner):
 
     async def _check(self, channel: _Borrowed) -> None:
         database, turn = self._store.database, Turn(channel, 0)
+        self.transaction = channel.connection.get_transaction()
         if isinstance(database, Sqlite):
             same = channel.connection.dialect.name == "sqlite" and database.is_file(
                 await turn.value("SELECT file FROM pragma_database_list WHERE name = 'main'")

@@ -4,10 +4,13 @@ import asyncio
 import contextvars
 import json
 import re
+import weakref
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Coroutine
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
+
+from sqlalchemy import Transaction
 
 from ..errors import Stopped
 from ..model.endings import Exit
@@ -81,7 +84,6 @@ class AttemptState:
     unreported = forgot_await = False
     is_behind = False  # the last export left output for the next
     has_spoken = False  # it has logged or emitted since that was last made durable
-    has_passed_session = False  # so a lock in its way may be its own
     has_read_saved, checkpoints_outside_steps = False, 0
     unloaded: Exit | None = None
     secrets: Collection[str] = ()  # the values of its secret arguments, to mask in its errors
@@ -202,8 +204,18 @@ class AttemptState:
         """A new step has been stored, and with it the task's count of failures was cleared."""
         self.claim = self.claim._replace(failures=0)
 
-    def passes_session(self) -> None:
-        self.has_passed_session = True
+    @cached_property
+    def _transactions(self) -> set[weakref.ref[Transaction]]:
+        """Not a `WeakSet`, which fails if another thread adds to it while it is read."""
+        return set()
+
+    def note_transaction(self, transaction: Transaction) -> None:
+        self._transactions.add(weakref.ref(transaction, self._transactions.discard))
+
+    @property
+    def is_in_transaction(self) -> bool:
+        """Whether one that its code has passed as `session` is open, and so may hold locks."""
+        return any((one := known()) and one.is_active for known in list(self._transactions))
 
     def await_from_thread(self, work: object) -> object:
         """Blocks a thread until an event loop has finished what a call returned."""

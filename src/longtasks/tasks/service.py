@@ -1,7 +1,6 @@
 """`Service`: an application's settings, task types and hooks, and the life of its store."""
 
 import atexit
-import math
 import threading
 import time
 import weakref
@@ -27,16 +26,14 @@ from .definition import Definition
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
-LONGEST_WAIT = 300  # seconds, for room or a lock that may never come. The task holds a slot
+LONGEST_WAIT = 300.0  # seconds, for room or a lock that may never come. The task holds a slot
 
 
-def patience(attempt: AttemptState, store: Store, error: Exception) -> float:
-    """For how many seconds a task's call goes on trying while it meets this error."""
-    if not may_be_the_callers(error):
-        return LONGEST_WAIT if isinstance(error, NearlyFull) else math.inf
-    # Any write of the task's own locks all of SQLite. On PostgreSQL, our rows are locked through a
-    # session that was passed to us, short of SQL that names our tables.
-    return LONGEST_WAIT if store.database.postgres and not attempt.has_passed_session else 0
+def patience_with_locks(store: Store, in_transaction: bool) -> float:
+    """For how many seconds a task's call tries on behind a lock that is not a worker's."""
+    # On SQLite, any write of the task's own may hold it. On PostgreSQL, our rows are locked by
+    # the transactions that were passed to us.
+    return LONGEST_WAIT if store.database.postgres and not in_transaction else 0
 
 
 class Service(Runner):
@@ -136,8 +133,10 @@ class Service(Runner):
                     continue
                 if not (attempt := running_attempt()):
                     raise
-                if (longest := patience(attempt, self.store, error)) < math.inf:
-                    since = since or time.monotonic()
+                if (locked := may_be_the_callers(error)) or isinstance(error, NearlyFull):
+                    since, longest = since or time.monotonic(), LONGEST_WAIT
+                    if locked:
+                        longest = patience_with_locks(self.store, attempt.is_in_transaction)
                     if time.monotonic() - since >= longest:
                         raise
                 attempt.check()
@@ -149,13 +148,14 @@ class Service(Runner):
         # No closure: the collector walks every object that a waiting request holds, and often.
         return self.patiently(Store.submit, operation, item, writes, merged)
 
-    async def runner_for(self, session: object) -> Runner:
+    async def runner_for(self, session: object, parent: AttemptState | None = None) -> Runner:
         """The caller's own session if there is one, and else this service. Either is open."""
         if session is not None:
             runner = SessionRunner(self.store, session, self.settings)
-            if (attempt := running_attempt()) and not attempt.has_passed_session:
-                attempt.passes_session()
             await runner.open()
+            # A thread that the task has started knows its attempt only as `parent`.
+            if runner.transaction and (attempt := running_attempt() or parent):
+                attempt.note_transaction(runner.transaction)
             return runner
         await self.open()
         return self

@@ -48,7 +48,8 @@ async def start(
     ]
     chunks = service.chunks
     if session is not None:
-        chunks = StoredChunks(await service.runner_for(session), chunks.max_file_size)
+        runner = await service.runner_for(session, drafter.parent)
+        chunks = StoredChunks(runner, chunks.max_file_size)
     elif not service.store.opened:
         await service.open()
     uploaded: list[File] = []
@@ -69,7 +70,7 @@ async def start(
             started = await _find_or_store(service, chunks, definition, drafts, parent)
         else:
             started = await _store(service, chunks, definition, drafts)
-        if session is not None and isinstance(runner := chunks.runner, SessionRunner):
+        if session is not None and isinstance(runner, SessionRunner):
             runner.warn_if_left_open(definition.name, [s.id for s in started if s.id == s.draft.id])
         return started
     finally:

@@ -27,7 +27,7 @@ from ..store import abandoned, attempts
 from ..store.store import Store
 from ..tasks import tracing
 from ..tasks.attempt_state import current
-from ..tasks.service import Service
+from ..tasks.service import Service, patience_with_locks
 from .executors.interface import Execution, Executor, KnownExit, error_behind
 from .host import Host
 from .incidents import Incident
@@ -113,8 +113,10 @@ class Attempt(Execution):
     def nudge(self) -> None:
         self._thread.post(self._report_soon, None)
 
-    async def flush(self) -> None:
-        await self._ask(self._report_soon)
+    async def flush(self, in_transaction: bool = False) -> None:
+        """A child process tells whether its code is in a transaction, which we cannot see."""
+        patience = patience_with_locks(self._worker.store, in_transaction or self.is_in_transaction)
+        await self._ask(lambda reply: self._report_soon(reply, patience))
 
     def suspend(self, task_id: str, brief: bool) -> None:
         self.check()
@@ -133,11 +135,11 @@ class Attempt(Execution):
         finally:
             self.waits.discard(reply)
 
-    def _report_soon(self, flush: Reply[None] | None) -> None:
+    def _report_soon(self, flush: Reply[None] | None, patience: float = 0) -> None:
         if not self._ended:
             store = self._worker.store
             self._reporter = self._reporter or Reporter(store, self, lambda: self.stop(Stop.LOST))
-            self._reporter.report_soon(flush)
+            self._reporter.report_soon(flush, patience)
         elif flush:
             flush.give(None)
 

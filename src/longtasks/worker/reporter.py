@@ -3,13 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable
-from functools import partial
 
 from ..plumbing.bridge import Reply, settle
 from ..store import attempts
 from ..store.store import Store
 from ..tasks.attempt_state import AttemptState
-from ..tasks.service import patience
 
 REPORT_EVERY = 0.05
 
@@ -19,15 +17,15 @@ class Reporter:
 
     def __init__(self, store: Store, state: AttemptState, on_lost: Callable[[], None]) -> None:
         self._store, self._state, self._on_lost = store, state, on_lost
-        self._flushes: list[Reply[None]] = []
+        self._flushes: list[tuple[Reply[None], float]] = []  # each waits for a lock until then
         self._reporting: asyncio.Task[None] | None = None
         self._rested = asyncio.Event()
         self._closed = False
 
-    def report_soon(self, flush: Reply[None] | None) -> None:
+    def report_soon(self, flush: Reply[None] | None, patience: float) -> None:
         """With `flush`, at once; it is answered after the commit."""
         if flush:
-            self._flushes.append(flush)
+            self._flushes.append((flush, time.monotonic() + patience))
             self._rested.set()
         self._reporting = self._reporting or self._store.thread.spawn(self._keep_reporting())
 
@@ -43,12 +41,12 @@ class Reporter:
     async def _keep_reporting(self) -> None:
         loop, state = self._store.thread.loop, self._state
         while state.outputs.overflows if self._closed else (state.unreported or self._flushes):
-            flushes = list(self._flushes)
+            flushes = [reply for reply, _ in self._flushes]
             if not self._closed:
                 self._rested.clear()
             stored: asyncio.Future[bool | Exception] = loop.create_future()
-            report, refuse = state.take_report(), partial(self._refuse, time.monotonic())
-            self._store.write_surely(attempts.report, report, stored.set_result, refuse)
+            report = state.take_report()
+            self._store.write_surely(attempts.report, report, stored.set_result, self._refuse)
             answer = await stored
             if answer is False:
                 self._on_lost()
@@ -60,10 +58,9 @@ class Reporter:
             rest = loop.call_later(REPORT_EVERY, self._rested.set)
             await self._rested.wait()
             rest.cancel()
-        settle((reply, None) for reply in self._flushes)
+        settle((reply, None) for reply, _ in self._flushes)
         self._reporting = None
 
-    def _refuse(self, since: float, error: Exception) -> None:
+    def _refuse(self, error: Exception) -> None:
         """A checkpoint made inside the task's own transaction would wait for that for ever."""
-        if time.monotonic() - since >= patience(self._state, self._store, error):
-            settle((reply, error) for reply in self._flushes)
+        settle((reply, error) for reply, until in self._flushes if until <= time.monotonic())

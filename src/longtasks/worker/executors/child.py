@@ -101,7 +101,7 @@ class _Execution(Execution):
 
     async def flush(self) -> None:
         self.report()
-        await self._parent.ask("flush")
+        await self._parent.ask("flush", self.is_in_transaction)
 
     def suspend(self, task_id: str, brief: bool) -> None:
         self._parent.tell("suspend", task_id, brief)
@@ -112,10 +112,6 @@ class _Execution(Execution):
     def restore_retries(self) -> None:
         super().restore_retries()
         self._parent.tell("restore_retries")
-
-    def passes_session(self) -> None:
-        super().passes_session()
-        self._parent.tell("passes_session")
 
     def code_begins(self) -> None:
         if self.definition.policy_with(self.claim.overrides).timeout:
