@@ -225,6 +225,12 @@ def test_a_lost_answer_starts_no_second_task(url):
         assert client.result(task)["size"] == 4
 
 
+def test_each_try_sends_all_of_a_generator(url):
+    with Client(url, token="flaky", transport=Flaky()) as client:
+        task = client.start("bundle", {"tags": iter("ab")}, files={"sources": [b"one"]})
+        assert client.result(task)["others"][0] == ["a", "b"]
+
+
 def test_a_lost_answer_sends_no_second_signal(url):
     with Client(url, token=ADMIN_TOKEN, trust_env=False) as admin:
         task = admin.start("book")

@@ -33,7 +33,7 @@ from .errors import show
 from .model.names import check_step_name, is_id, is_name, origin_of
 from .model.steps import Step
 from .model.views import Page, Task, Wait
-from .plumbing import jsontext
+from .plumbing import jsontext, nested
 from .plumbing.bridge import run_blocking
 from .plumbing.durations import Duration, retry_after, seconds
 from .tasks.files import File
@@ -140,10 +140,10 @@ class AsyncClient:
         """
         if not is_name(name):
             raise errors.InvalidInput(f"{show(name)} is not the name of a task type.")
-        key = _key(key)
+        key, values = _key(key), nested.listed(dict(args or {}))  # each try reads them
 
         async def post() -> httpx.Response:
-            with _request(key, dict(args or {}), files or {}) as request:
+            with _request(key, values, files or {}) as request:
                 query = {"webhook": webhook} if webhook else None
                 return await self._fetch("POST", f"tasks/{name}", params=query, **request)
 

@@ -15,7 +15,7 @@ from typing import Any, NewType, cast
 from pydantic import TypeAdapter
 from pydantic_core import SchemaSerializer, SchemaValidator
 
-from . import jsontext, schemas
+from . import jsontext, nested, schemas
 from .jsontext import FIELDS, GIVEN, STATE
 
 Form = Callable[[], str]  # makes a last line, or "" if the first is enough
@@ -42,7 +42,12 @@ class Codec:
     @cached_property
     def _schema(self) -> Any:
         self.adapter.rebuild()  # a model may name a class that was defined after the task
-        return self.adapter.core_schema
+        schema = self.adapter.core_schema
+        if any(node.get("type") == "generator" for node in schemas.nodes(schema)):
+            schema = schemas.rewritten(schema, schemas.iterables_as_lists)
+            self.adapter.validator = schemas.validator(schema)
+            self.adapter.serializer = schemas.serializer(schema)
+        return schema
 
     def has(self, test: Callable[[schemas.Node], object]) -> bool:
         """True if any part of the type's schema passes the test."""
@@ -68,9 +73,17 @@ class Codec:
         changes = schemas.failing_fast, schemas.instances_kept, schemas.typed_tables
         return schemas.validator(self._schema, *changes)
 
+    def listed(self, value: Any) -> Any:
+        """A checked value, in a form that can be read more than once."""
+        return value if self.is_plain else nested.listed(value, streams=not self._is_opaque)
+
+    @cached_property
+    def _is_opaque(self) -> bool:
+        return self.has(schemas.is_opaque)
+
     def encode(self, value: Any) -> str:
         """Text from which `decode` gives the checked value back, as far as its type allows."""
-        shown = self.show(value)
+        shown = self.show(value := self.listed(value))
         if value is None or self.is_plain or (self._untyped and jsontext.MASK not in shown):
             return shown
         # A type that cannot be read back at all still serves clients, who get what is shown.

@@ -17,7 +17,7 @@ from pydantic import ConfigDict, Secret, SecretBytes, SecretStr, TypeAdapter
 from pydantic_core import CoreConfig, from_json, to_json, to_jsonable_python
 
 from ..errors import InvalidInput, TooLarge
-from . import rows
+from . import nested, rows
 
 MAX_DEPTH = 100
 MASK = '"**********"'  # how Pydantic writes a secret
@@ -118,7 +118,7 @@ def reveal(secret: Any, shown: Any) -> Any:
 
 def with_secrets(value: object) -> str:
     """A value as a client would send it: by its aliases, and with no secret masked."""
-    text = encode(value, round_trip=True)
+    text = encode(value := nested.listed(value), round_trip=True)
     return dump(revealed(value, by_alias=True)) if MASK in text else text
 
 
@@ -164,15 +164,15 @@ def _inspect(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         below: list[Any] = []
-        nested = False
+        nests = False
         for item in level:
             if isinstance(item, float):
                 if not math.isfinite(item):
                     raise InvalidInput(f"{item} is not a JSON number. Use a finite one, or null.")
             elif isinstance(item, _NESTING):
                 below += item.values() if isinstance(item, dict) else item
-                nested = True
-        if not nested:
+                nests = True
+        if not nests:
             return
         level = below
     raise InvalidInput(f"The value nests over {MAX_DEPTH} deep. Flatten it.")

@@ -1,14 +1,11 @@
 """SQLModel's rows. Pydantic leaves out, without a word, the columns that a commit has expired."""
 
-import dataclasses
-import marshal
 import sys
-from collections import deque
 from typing import Any
 
 from pydantic import BaseModel
 
-_SCALARS = {str, int, float, bool, type(None)}
+from . import nested
 
 
 def columns(row: BaseModel) -> dict[str, Any]:
@@ -26,28 +23,7 @@ def columns(row: BaseModel) -> dict[str, Any]:
 
 def load_all(value: Any) -> None:
     """Loads the columns of every row in a value, wherever it is and however it is typed."""
-    if type(value) in _SCALARS or "sqlmodel" not in sys.modules:
-        return
-    try:
-        marshal.dumps(value)  # it takes only built-in types, and checks far faster than a loop
-    except ValueError:
-        _search(value)
-
-
-def _search(value: Any) -> None:
-    left, seen = [value], {}
-    while left:
-        if type(item := left.pop()) in _SCALARS or id(item) in seen:
-            continue
-        seen[id(item)] = item
-        if isinstance(item, dict):
-            left += item.values()
-        elif isinstance(item, (list, tuple, set, frozenset, deque)):
-            left += item
-        elif isinstance(item, BaseModel):
-            if item.model_config.get("table"):
-                left += columns(item).values()
-            else:
-                left += *vars(item).values(), item.model_extra
-        elif dataclasses.is_dataclass(item):
-            left += (getattr(item, field.name, None) for field in dataclasses.fields(item))
+    if "sqlmodel" in sys.modules:
+        for item in nested.objects_in(value):
+            if isinstance(item, BaseModel) and item.model_config.get("table"):
+                columns(item)

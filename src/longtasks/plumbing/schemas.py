@@ -135,6 +135,15 @@ def sets_as_lists(node: Node) -> Node:
     return {"serialization": writer} | node
 
 
+def iterables_as_lists(node: Node) -> Node:
+    """Pydantic makes an `Iterable` an iterator, which is checked late and can be read only once."""
+    return node | {"type": "list"} if node["type"] == "generator" else node
+
+
+def is_opaque(node: Node) -> bool:
+    return node.get("type") in _OPAQUE
+
+
 def is_secret(node: Node) -> bool:
     writer = node.get("serialization")
     return isinstance(writer, dict) and writer.get("function") in _secret_writers()
@@ -215,7 +224,7 @@ def unhooked(node: Node) -> Node:
             node = inner | {key: node[key] for key in node.keys() & {"serialization"}}
     node = {k: v for k, v in node.items() if not k.startswith("serialization_exclude")}
     writer = node.get("serialization", {}).get("function")
-    if writer and (_is_the_hosts(writer) or writer in (float, int)) and node["type"] not in _OPAQUE:
+    if writer and (_is_the_hosts(writer) or writer in (float, int)) and not is_opaque(node):
         del node["serialization"]
     if node["type"] == "default" and node.get("default", ...) is None:  # as in `name: str = None`
         node["schema"] = core_schema.nullable_schema(node["schema"])

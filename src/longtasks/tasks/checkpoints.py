@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import Secret, SecretBytes, SecretStr
 
 from ..errors import InvalidInput
-from ..plumbing import jsontext
+from ..plumbing import jsontext, nested
 
 
 def encode(state: Any) -> str:
-    text = jsontext.encode(state, round_trip=True)
+    text = jsontext.encode(state := nested.listed(state), round_trip=True)
     held = jsontext.count_secrets(jsontext.ANY.dump_python(state, round_trip=True, warnings=False))
     if not held:
         return text

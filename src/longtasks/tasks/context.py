@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypeForm
 
 from ..errors import InvalidInput, TaskCanceled, TaskError, TaskFailed, explain, show
-from ..plumbing import jsontext
+from ..plumbing import jsontext, nested
 from ..plumbing.bridge import on_a_loop, run_blocking
 from ..plumbing.durations import Duration, Time, seconds
 from . import checkpoints, files
@@ -154,7 +154,7 @@ class Context:
                 code="invalid_result",
             )
         try:
-            text = jsontext.encode(value)
+            text = jsontext.encode(nested.listed(value))
             self._state.spend("The task's output", text)
         except InvalidInput as error:
             raise TaskError(str(error), code="invalid_result") from None

@@ -140,11 +140,13 @@ class Signature:
         """Takes Python values, or JSON text."""
         try:
             if isinstance(given, bytes):
-                return self.codec.checker.validate_json(self._digits_kept(given))  # type: ignore[no-any-return]
-            by_name = None if isinstance(given, FormFields) else True
-            if self.files and isinstance(given, Mapping):
-                given = {**given, **{n: _as_files(given[n]) for n in self.files if n in given}}
-            return self.codec.checker.validate_python(given, by_name=by_name)  # type: ignore[no-any-return]
+                values = self.codec.checker.validate_json(self._digits_kept(given))
+            else:
+                by_name = None if isinstance(given, FormFields) else True
+                if self.files and isinstance(given, Mapping):
+                    given = {**given, **{n: _as_files(given[n]) for n in self.files if n in given}}
+                values = self.codec.checker.validate_python(given, by_name=by_name)
+            return self.codec.listed(values)  # type: ignore[no-any-return]
         except ValidationError as error:
             raise self._refusal(error) from None
 
