@@ -2,12 +2,23 @@
 
 import dataclasses
 import io
+import itertools
 from collections.abc import Iterable
 from typing import Annotated, Any
+from uuid import UUID, uuid4
 
 import pytest
 from fastapi import Depends
-from pydantic import BaseModel, PlainSerializer, PlainValidator, SecretStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SecretStr,
+)
+from sqlmodel import SQLModel
 
 from longtasks import Context, InvalidInput, TaskFailed, argument
 from longtasks.testing import context, isolated
@@ -19,6 +30,10 @@ pytestmark = sqlite_only
 
 
 class Typed(BaseModel):
+    numbers: Iterable[int]
+
+
+class Constructed(SQLModel):
     numbers: Iterable[int]
 
 
@@ -35,6 +50,22 @@ def once(numbers):
     return (number for number in numbers)
 
 
+def refilled(numbers):
+    buffer = []
+    for number in numbers:
+        buffer[:] = [number]
+        yield buffer
+
+
+def groups(numbers):
+    return ({"group": group} for _, group in itertools.groupby(numbers))
+
+
+class Item(BaseModel):
+    id: UUID = Field(default_factory=uuid4)
+    number: int
+
+
 # A type, how a value of it is made from numbers, and how they are found in it again.
 SHAPES = {
     "iterable": (Iterable[int], list, list),
@@ -42,9 +73,17 @@ SHAPES = {
     "untyped": (Any, once, list),
     "map": (Any, lambda n: map(int, n), list),
     "lines": (Any, lambda n: io.StringIO("\n".join(map(str, n))), lambda v: list(map(int, v))),
+    "union": (list[str] | list[int], once, list),
+    "refilled": (Iterable[list[int]], refilled, lambda v: [n for (n,) in v]),
+    "groups": (Any, groups, lambda v: [n for one in v for n in one["group"]]),
+    "typed groups": (list[dict[str, list[int]]], groups, lambda v: [g["group"][0] for g in v]),
+    "made ids": (list[Item], lambda n: ({"number": i} for i in n), lambda v: [i.number for i in v]),
+    "made by a validator": (Annotated[Any, AfterValidator(iter)], list, list),
     "in a dict": (dict[str, Any], lambda n: {"n": iter(n)}, lambda v: v["n"]),
     "in another": (Any, lambda n: once([(once(n),)]), lambda v: v[0][0]),
     "model's field": (Typed, lambda n: {"numbers": n}, lambda v: list(v.numbers)),
+    "constructor": (Constructed, lambda n: {"numbers": n}, lambda v: list(v.numbers)),
+    "untyped model": (list[Any], lambda n: [Typed(numbers=n)], lambda v: v[0]["numbers"]),
     "ready model": (Typed, lambda n: Typed(numbers=n), lambda v: list(v.numbers)),
     "untyped field": (Loose, lambda n: Loose(numbers=once(n)), lambda v: v.numbers),
     "extra field": (Loose, lambda n: Loose(numbers=0, more=once(n)), lambda v: v.more),
@@ -88,6 +127,47 @@ async def test_a_result_and_a_step_come_back_whole(tasks, kind, make, read):
         assert seen == [[1, 2]] * 2 and read(await handle.result()) == [1, 2]
 
 
+async def test_a_model_is_not_emptied_by_its_first_start(tasks):
+    @tasks.task
+    async def total(model: Typed) -> int:
+        return sum(model.numbers)
+
+    model = Typed(numbers=[1, 2])
+    async with tasks:
+        assert [await (await total.enqueue(model)).result() for _ in range(2)] == [3, 3]
+    with pytest.raises(InvalidInput, match="valid integer"):
+        await total.enqueue(Typed(numbers=["x"]))
+
+
+async def test_a_default_that_is_made_as_one_arrives_whole(tasks):
+    @tasks.task
+    async def total(numbers: Any = Field(default_factory=lambda: once([1, 2]))) -> int:  # noqa: B008
+        return sum(numbers)
+
+    async with tasks:
+        assert await (await total.enqueue()).result() == 3
+
+
+async def test_a_generator_that_raises_starts_nothing(tasks):
+    @tasks.task
+    async def total(numbers: list[int] | list[str]) -> None: ...
+
+    with pytest.raises(ZeroDivisionError):
+        await total.enqueue(1 // n for n in (1, 0))
+    assert not (await tasks.list()).items
+
+
+async def test_a_stream_reaches_a_validator_as_it_is(tasks):
+    @tasks.task
+    async def echo(
+        text: Annotated[str, BeforeValidator(lambda v: v if isinstance(v, str) else v.read())],
+    ) -> str:
+        return text
+
+    handle = await echo.enqueue(io.StringIO("a\nb"))
+    assert (await handle.get()).args == {"text": "a\nb"}
+
+
 async def test_a_signal_and_a_checkpoint_keep_theirs_beside_a_secret(tasks):
     @tasks.task
     async def flow(ctx: Context) -> list:
@@ -126,20 +206,32 @@ async def test_an_iterable_is_checked_like_a_list_and_a_check_uses_none_of_it_up
         assert "numbers.1" in refusal
 
 
-async def test_an_iterable_result_shows_only_what_its_type_shows(tasks):
-    class Public(BaseModel):
-        name: str
+class Public(BaseModel):
+    name: str
 
-    class Private(Public):
-        password: str
 
+class Private(Public):
+    password: str
+
+
+class Page(BaseModel):
+    people: Iterable[Public]
+
+
+@pytest.mark.parametrize("kind", [Page, Any])
+async def test_an_iterable_shows_only_what_its_type_shows(tasks, kind):
     @tasks.task
-    async def people() -> Iterable[Public]:
-        return iter([Private(name="Ann", password="word")])
+    async def echo(given: kind) -> kind:
+        return page
 
+    page, shown = Page(people=[Private(name="Ann", password="word")]), {"people": [{"name": "Ann"}]}
     async with tasks:
-        await (handle := await people.enqueue()).result()
-        assert (await handle.get()).result == [{"name": "Ann"}]
+        await (handle := await echo.enqueue(page)).result()
+        task = await handle.get()
+    (ctx := context()).emit(page)
+    assert [task.args["given"], *ctx.emitted, task.result, page.model_dump(mode="json")] == [
+        shown
+    ] * 4
 
 
 async def test_a_stream_with_a_serializer_of_its_own_is_left_to_that(tasks):

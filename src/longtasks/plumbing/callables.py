@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import ConfigError, show
+from . import nested
 
 _CACHED = type(functools.cache(len))
 _BIND_IT = "Register it bound, below the class: tasks.task(instance.method), or Class.method."
@@ -99,7 +100,7 @@ def needs_a_loop(value: Any) -> bool:
 
 def drained(value: Any) -> Any:
     """A generator's body runs only as it is read."""
-    return list(value) if type(value) is types.GeneratorType else value
+    return nested.listed(value, streams=False) if type(value) is types.GeneratorType else value
 
 
 async def finished(value: Any) -> Any:

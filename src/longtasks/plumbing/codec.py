@@ -74,16 +74,20 @@ class Codec:
         return schemas.validator(self._schema, *changes)
 
     def listed(self, value: Any) -> Any:
-        """A checked value, in a form that can be read more than once."""
-        return value if self.is_plain else nested.listed(value, streams=not self._is_opaque)
+        """In a form that can be read more than once, as by each choice of a union."""
+        return nested.listed(value, streams=not self._runs_code)
 
     @cached_property
-    def _is_opaque(self) -> bool:
-        return self.has(schemas.is_opaque)
+    def _runs_code(self) -> bool:
+        return self.has(schemas.runs_code)
+
+    @cached_property
+    def may_make_iterators(self) -> bool:
+        return self._runs_code or self.has(lambda node: node.get("default_factory"))
 
     def encode(self, value: Any) -> str:
         """Text from which `decode` gives the checked value back, as far as its type allows."""
-        shown = self.show(value := self.listed(value))
+        shown = self.show(value := self.listed(value) if self.may_make_iterators else value)
         if value is None or self.is_plain or (self._untyped and jsontext.MASK not in shown):
             return shown
         # A type that cannot be read back at all still serves clients, who get what is shown.

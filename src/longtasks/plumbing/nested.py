@@ -10,13 +10,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-_SCALARS = {str, int, float, bool, type(None)}
+_SCALARS = {str, bytes, int, float, bool, type(None)}
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 
 def objects_in(value: Any) -> Iterator[Any]:
     """Each one once, before what it holds. It may skip those of built-in types."""
-    if type(value) in _SCALARS or _is_built_in(value):
+    if _is_built_in(value):
         return
     left, seen = [value], {}
     while left:
@@ -29,12 +29,16 @@ def objects_in(value: Any) -> Iterator[Any]:
         elif isinstance(item, _COLLECTIONS):
             left += item
         elif isinstance(item, BaseModel):
-            left += *map(vars(item).get, type(item).model_fields), item.model_extra
+            if not _is_built_in(fields := vars(item)):
+                left += map(fields.get, type(item).model_fields)
+            left.append(item.model_extra)
         elif dataclasses.is_dataclass(item):
             left += (getattr(item, field.name, None) for field in dataclasses.fields(item))
 
 
 def _is_built_in(value: Any) -> bool:
+    if type(value) in _SCALARS:
+        return True
     try:
         marshal.dumps(value)  # it takes only built-in types, and checks far faster than a loop
     except ValueError:
@@ -42,26 +46,59 @@ def _is_built_in(value: Any) -> bool:
     return True
 
 
-def listed(value: Any, *, streams: bool = True) -> Any:
+def listed(value: Any, *, streams: bool = True, kind: type[list[Any]] = list) -> Any:
     """With a list for each iterator, such as a generator, in copies of whatever holds one.
 
-    Storing a value reads it several times, and from the second an iterator would seem empty. A
-    stream is an iterator too. It stays wherever a serializer of the host's may expect it as it is.
+    Checking and storing a value read it several times, and from the second an iterator would seem
+    empty. A stream is an iterator too, but stays wherever the host's code may expect it as it is.
     """
-    found = (one for one in objects_in(value) if isinstance(one, Iterator))
-    if not any(streams or not isinstance(one, io.IOBase) for one in found):
+    if _is_built_in(value):
+        return value
+    kept = (list,) if streams else (list, io.IOBase)
+    if not any(isinstance(o, Iterator) and not isinstance(o, kept) for o in objects_in(value)):
         return value
     if isinstance(value, dict):
-        return {key: listed(item, streams=streams) for key, item in value.items()}
+        return {key: listed(item, streams=streams, kind=kind) for key, item in value.items()}
     if isinstance(value, (Iterator, *_COLLECTIONS)):
-        items = [listed(item, streams=streams) for item in value]
+        # Each is taken whole before the next, which may end it (as in groupby) or refill it.
+        items = kind(listed(_detached(item), streams=streams, kind=kind) for item in value)
         return tuple(items) if isinstance(value, tuple) else items
-    holder = copy.copy(value)
+    return _with_listed_fields(value)
+
+
+def _detached(item: Any) -> Any:
+    return copy.copy(item) if isinstance(item, (list, dict, set, deque, bytearray)) else item
+
+
+def _with_listed_fields(original: Any) -> Any:
+    holder = copy.copy(original)
     if isinstance(holder, BaseModel):
-        for fields in vars(holder), holder.model_extra or {}:
-            fields |= listed(fields, streams=False)
+        names = list(type(holder).model_fields)
+        if extra := holder.model_extra:
+            extra |= listed(extra, streams=False)
     else:
-        for field in dataclasses.fields(holder):  # not setattr(), since it may be frozen
-            item = listed(getattr(holder, field.name), streams=False)
-            object.__setattr__(holder, field.name, item)
+        names = [field.name for field in dataclasses.fields(holder)]
+    for name in names:
+        old = getattr(holder, name, None)
+        if (new := listed(old, streams=False, kind=_Rereadable)) is not old:
+            object.__setattr__(holder, name, new)  # not setattr(), since it may be frozen
+            if isinstance(old, Iterator):  # we have used up the caller's
+                object.__setattr__(original, name, iter(new))
     return holder
+
+
+class _Rereadable(list[Any]):
+    """A list that is also an iterator, and begins again each time it has been read to its end.
+
+    A model's own serializer wants an iterator in an `Iterable` field. Given a plain list, it would
+    ignore the items' type, and so show the fields that a subclass adds.
+    """
+
+    _read = 0
+
+    def __next__(self) -> Any:
+        if self._read == len(self):
+            self._read = 0
+            raise StopIteration
+        self._read += 1
+        return self[self._read - 1]

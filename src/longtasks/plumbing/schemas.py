@@ -140,8 +140,8 @@ def iterables_as_lists(node: Node) -> Node:
     return node | {"type": "list"} if node["type"] == "generator" else node
 
 
-def is_opaque(node: Node) -> bool:
-    return node.get("type") in _OPAQUE
+def runs_code(node: Node) -> bool:
+    return node.get("type") in (*_OPAQUE, *_VALIDATORS) or node.get("custom_init") is True
 
 
 def is_secret(node: Node) -> bool:
@@ -224,7 +224,7 @@ def unhooked(node: Node) -> Node:
             node = inner | {key: node[key] for key in node.keys() & {"serialization"}}
     node = {k: v for k, v in node.items() if not k.startswith("serialization_exclude")}
     writer = node.get("serialization", {}).get("function")
-    if writer and (_is_the_hosts(writer) or writer in (float, int)) and not is_opaque(node):
+    if writer and (_is_the_hosts(writer) or writer in (float, int)) and node["type"] not in _OPAQUE:
         del node["serialization"]
     if node["type"] == "default" and node.get("default", ...) is None:  # as in `name: str = None`
         node["schema"] = core_schema.nullable_schema(node["schema"])

@@ -136,6 +136,11 @@ class Signature:
             raise InvalidInput(f"{self.name} got too many arguments. Pass each once, by name.")
         return named | kwargs
 
+    def check(self, given: Mapping[str, Any] | bytes) -> tuple[Any, dict[str, Any]]:
+        """What a caller gave, in a form that can be validated again, and its values."""
+        given = self._listed(given)
+        return given, self.validate(given)
+
     def validate(self, given: Mapping[str, Any] | bytes) -> dict[str, Any]:
         """Takes Python values, or JSON text."""
         try:
@@ -146,8 +151,14 @@ class Signature:
                 if self.files and isinstance(given, Mapping):
                     given = {**given, **{n: _as_files(given[n]) for n in self.files if n in given}}
                 values = self.codec.checker.validate_python(given, by_name=by_name)
-            return self.codec.listed(values)  # type: ignore[no-any-return]
         except ValidationError as error:
+            raise self._refusal(error) from None
+        return self._listed(values) if self.codec.may_make_iterators else values  # type: ignore[no-any-return]
+
+    def _listed(self, given: Any) -> Any:
+        try:
+            return self.codec.listed(given)
+        except ValidationError as error:  # a model checks its `Iterable` only as that is read
             raise self._refusal(error) from None
 
     def copy_of(self, name: str, values: dict[str, Any]) -> Any:
@@ -247,7 +258,7 @@ class Signature:
 
 def encode_result(codec: Codec, value: object) -> str:
     try:
-        checked = codec.checker.validate_python(value, from_attributes=True)
+        checked = codec.checker.validate_python(codec.listed(value), from_attributes=True)
     except ValidationError as error:
         # The value itself stays out of the message, which a client sees.
         first = error.errors()[0]

@@ -43,9 +43,7 @@ async def start(
     """Checks all the arguments before it stores anything. `caller` is a client over HTTP."""
     signature, session = definition.signature, options.session
     drafter = Drafter(definition, options, service.settings, caller, base, service.base)
-    checked = [
-        one if isinstance(one, Validated) else (one, signature.validate(one)) for one in arguments
-    ]
+    checked = [one if isinstance(one, Validated) else signature.check(one) for one in arguments]
     chunks = service.chunks
     if session is not None:
         runner = await service.runner_for(session, drafter.parent)
