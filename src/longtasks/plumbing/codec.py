@@ -75,7 +75,11 @@ class Codec:
 
     def listed(self, value: Any) -> Any:
         """In a form that can be read more than once, as by each choice of a union."""
-        return nested.listed(value, streams=not self._runs_code)
+        return nested.listed(value, streams=not self._runs_code) if self.takes_iterators else value
+
+    @cached_property
+    def takes_iterators(self) -> bool:
+        return not self.is_plain or self.has(lambda node: node.get("type") == "list")
 
     @cached_property
     def _runs_code(self) -> bool:

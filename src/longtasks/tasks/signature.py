@@ -138,7 +138,8 @@ class Signature:
 
     def check(self, given: Mapping[str, Any] | bytes) -> tuple[Any, dict[str, Any]]:
         """What a caller gave, in a form that can be validated again, and its values."""
-        given = self._listed(given)
+        if self.codec.takes_iterators:
+            given = self._listed(given)
         return given, self.validate(given)
 
     def validate(self, given: Mapping[str, Any] | bytes) -> dict[str, Any]:
