@@ -2,7 +2,7 @@
 
 import dataclasses
 import enum
-from collections import deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -136,6 +136,12 @@ KINDS = {
     "pins": frozenset[Pin],
     "keys": tuple[dict[int, str], dict[UUID, int], dict[date, bool], dict[Colour, int]],
     "mixed_keys": dict[int | str, int],
+    "odd_keys": tuple[
+        Counter[str | None],
+        OrderedDict[tuple[int, date], Decimal],
+        defaultdict[date | None, list[int]],
+        Mapping[Pin, int],
+    ],
     "abstract": tuple[Sequence[date], Mapping[str, Decimal], deque[int]],
     "constrained": Annotated[int, Field(gt=0, strict=True)],
     "addresses": tuple[HttpUrl, IPv4Address, Path],

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import json
-from collections import deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from datetime import UTC, timedelta, timezone
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -70,7 +70,13 @@ VALUES = {
         keyed(days, st.booleans()),
         keyed(colours, integers),
     ),
-    "mixed_keys": keyed(integers | text, integers),
+    "mixed_keys": keyed(integers | text, integers).filter(lambda d: len({*map(str, d)}) == len(d)),
+    "odd_keys": st.tuples(
+        few(st.sampled_from([None, "", "a,b"])).map(Counter),
+        keyed(st.tuples(integers, days), decimals).map(OrderedDict),
+        keyed(st.none() | days, few(integers)).map(lambda d: defaultdict(list, d)),
+        keyed(st.builds(kinds.Pin, number=st.none() | integers), integers),
+    ),
     "abstract": st.tuples(few(days), keyed(text, decimals), few(integers).map(deque)),
     "constrained": st.integers(min_value=1),
     "addresses": st.tuples(
@@ -97,9 +103,9 @@ VALUES = {
     "table": invoices,
     "tables": st.builds(kinds.Batch, invoices=few(invoices)),
 }
-# A client's JSON cannot say which choice of these unions it means, nor what an Account hides.
-AS_JSON = [label for label in KINDS if label not in ("text_or", "pet", "tree", "mixed_keys")]
-AS_JSON.remove("account")
+# A client's JSON cannot say which choice of a union or key it means, nor what an Account hides.
+ONLY_PYTHON = ("text_or", "pet", "tree", "mixed_keys", "odd_keys", "account")
+AS_JSON = [label for label in KINDS if label not in ONLY_PYTHON]
 json_values = st.recursive(
     st.none() | st.booleans() | integers | floats | text,
     lambda inner: few(inner) | keyed(text, inner),

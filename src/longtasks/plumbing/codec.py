@@ -191,8 +191,8 @@ class Codec:
         plain = functools.partial(
             jsontext.revealed, by_alias=not self._round_trip, round_trip=self._round_trip
         )
-        changes = schemas.unhooked, schemas.named_choices, schemas.untyped_as(plain)
-        return schemas.rewritten(self._schema, *changes)
+        changes = schemas.unhooked, schemas.named_choices, schemas.dicts_as_pairs
+        return schemas.rewritten(self._schema, *changes, schemas.untyped_as(plain))
 
     @cached_property
     def _state(self) -> SchemaSerializer:

@@ -16,7 +16,7 @@ from typing import Any
 from pydantic import ConfigDict, Secret, SecretBytes, SecretStr, TypeAdapter
 from pydantic_core import CoreConfig, from_json, to_json, to_jsonable_python
 
-from ..errors import InvalidInput, TooLarge
+from ..errors import InvalidInput, TooLarge, show
 from . import nested, rows
 
 MAX_DEPTH = 100
@@ -101,7 +101,12 @@ def encode(
         if text.find(b"null") >= 0 or text.find(b"NaN") >= 0 or text.find(b"Infinity") >= 0:
             _inspect(write(value, warnings=False))
         if len(text) > 2 * MAX_DEPTH:  # too short otherwise to nest too deep or hold a huge int
-            _inspect(from_json(text))
+            _inspect(read := from_json(text))
+        else:
+            read = None if plain or text.find(b',"') < 0 else from_json(text)
+        # Reading keeps one value for each key, so a text that repeats a key comes out shorter.
+        if read and not plain and len(to_json(read)) < len(text):
+            _refuse_keys_written_alike(write(value, warnings=False))
     except (ValueError, TypeError, RecursionError) as error:
         raise InvalidInput(f"Not storable as JSON: {clean(str(error), 300)}") from None
     return text.decode()
@@ -176,6 +181,21 @@ def _inspect(value: Any) -> None:
             return
         level = below
     raise InvalidInput(f"The value nests over {MAX_DEPTH} deep. Flatten it.")
+
+
+def _refuse_keys_written_alike(value: Any) -> None:
+    if isinstance(value, dict):
+        keys: dict[str, Any] = {}
+        for key in value:
+            (written,) = ANY.dump_python({key: None}, mode="json")
+            if keys.setdefault(written, key) is not key:
+                raise InvalidInput(
+                    f"The keys {show(keys[written])} and {show(key)} are the same in JSON, so one "
+                    "value would be lost. Make the keys strings that differ."
+                )
+    if isinstance(value, _NESTING):
+        for item in value.values() if isinstance(value, dict) else value:
+            _refuse_keys_written_alike(item)
 
 
 def size(text: str) -> int:

@@ -13,7 +13,8 @@ from . import jsontext, rows
 
 Node = dict[str, Any]
 
-_COLLECTIONS = ("list", "tuple", "set", "frozenset", "deque", "dict")
+_DICTS = ("dict", "frozendict", "ordered-dict", "counter")
+_COLLECTIONS = ("list", "tuple", "set", "frozenset", "deque", *_DICTS)
 _VALIDATORS = ("function-before", "function-after", "function-wrap")
 # Only the host's own serializer knows how to write these.
 _OPAQUE = ("function-plain", "is-instance", "json-or-python", "chain")
@@ -247,7 +248,7 @@ def named_choices(node: Node) -> Node:
         return type(value).__name__, handler(value)
 
     def read(pair: Any, handler: Callable[[Any], Any]) -> Any:
-        name, written = pair.split(",", 1) if isinstance(pair, str) else pair  # as a dict's key
+        name, written = pair
         if type(value := handler(written)).__name__ != name:
             raise ValueError(f"it was stored as a {name}")
         return value
@@ -258,6 +259,24 @@ def named_choices(node: Node) -> Node:
         serialization=core_schema.wrap_serializer_function_ser_schema(write, schema=node),
     )
     return cast(Node, named)
+
+
+def dicts_as_pairs(node: Node) -> Node:
+    """A key in JSON is a string, from which a tuple or `None` cannot be read back."""
+    if node["type"] not in _DICTS or node.get("keys_schema", {}).get("type") in (
+        "str",
+        "any",
+        None,
+    ):
+        return node
+    pair = [node["keys_schema"], node.get("values_schema", core_schema.any_schema())]
+    pairs = core_schema.list_schema(core_schema.tuple_schema(pair))
+    writer = core_schema.wrap_serializer_function_ser_schema(
+        lambda value, handler: handler(list(value.items())), schema=pairs
+    )
+    its_class: Any = {"type": node["type"]}
+    steps = [core_schema.no_info_after_validator_function(dict, pairs), its_class]
+    return cast(Node, core_schema.chain_schema(steps, serialization=writer))
 
 
 def untyped_as(plain: Callable[[Any], Any]) -> Callable[[Node], Node]:
