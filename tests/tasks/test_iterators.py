@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import itertools
+from collections import ChainMap, UserList
 from collections.abc import Iterable
 from typing import Annotated, Any
 from uuid import UUID, uuid4
@@ -16,6 +17,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    RootModel,
     SecretStr,
 )
 from sqlmodel import SQLModel
@@ -87,6 +89,11 @@ SHAPES = {
     "ready model": (Typed, lambda n: Typed(numbers=n), lambda v: list(v.numbers)),
     "untyped field": (Loose, lambda n: Loose(numbers=once(n)), lambda v: v.numbers),
     "extra field": (Loose, lambda n: Loose(numbers=0, more=once(n)), lambda v: v.more),
+    "values": (list[Typed], lambda n: {0: Typed(numbers=n)}.values(), lambda v: list(v[0].numbers)),
+    "items": (list[tuple[str, Any]], lambda n: {"n": once(n)}.items(), lambda v: v[0][1]),
+    "mapping": (dict[str, Any], lambda n: ChainMap({"n": once(n)}), lambda v: v["n"]),
+    "user list": (list[list[str]] | list[list[int]], lambda n: UserList([once(n)]), lambda v: v[0]),
+    "root": (RootModel[Iterable[int]], RootModel[Iterable[int]], lambda v: list(v.root)),
     "dataclass": (Record, lambda n: Record(once(n)), lambda v: v.numbers),
 }
 each_shape = pytest.mark.parametrize(("kind", "make", "read"), SHAPES.values(), ids=SHAPES)
@@ -135,8 +142,24 @@ async def test_a_model_is_not_emptied_by_its_first_start(tasks):
     model = Typed(numbers=[1, 2])
     async with tasks:
         assert [await (await total.enqueue(model)).result() for _ in range(2)] == [3, 3]
-    with pytest.raises(InvalidInput, match="valid integer"):
+    with pytest.raises(InvalidInput, match=r"Typed\.numbers\.0: .* valid integer"):
         await total.enqueue(Typed(numbers=["x"]))
+    with pytest.raises(InvalidInput, match="valid integer"):
+        await (await total.enqueue(model)).send("more", Typed(numbers=["x"]))
+
+
+async def test_what_cannot_be_listed_is_refused_with_the_remedy(tasks):
+    class Pages:
+        def __iter__(self):
+            yield once([1, 2])
+
+    @tasks.task(unique=True)
+    async def total(pages: list[Any]) -> None: ...
+
+    with pytest.raises(InvalidInput, match="Use a list"):
+        await total.enqueue(Pages())
+    with pytest.raises(InvalidInput, match=r"range.* list\(\)"):
+        await total.enqueue([range(3)])
 
 
 async def test_a_default_that_is_made_as_one_arrives_whole(tasks):
@@ -179,12 +202,14 @@ async def test_a_signal_and_a_checkpoint_keep_theirs_beside_a_secret(tasks):
         assert await handle.result() == [[1, 2], "word"]
     secret = SecretStr("word")
     assert context(saved=[once([1, 2]), once([secret])]).saved == [[1, 2], [secret]]
+    assert context(saved=Loose(numbers=once([secret]))).saved == {"numbers": [secret]}
 
 
-async def test_nan_is_refused_in_one_too(tasks):
+@pytest.mark.parametrize("hold", [lambda numbers: numbers, lambda numbers: Loose(numbers=numbers)])
+async def test_nan_is_refused_in_one_too(tasks, hold):
     @tasks.task
     async def emits(ctx: Context) -> None:
-        ctx.emit(once([float("nan")]))
+        ctx.emit(hold(once([float("nan")])))
 
     async with tasks:
         with pytest.raises(TaskFailed, match="not a JSON number"):
@@ -257,5 +282,5 @@ async def test_a_job_asks_for_a_list(tasks):
     async def total(numbers: Any) -> int:
         return sum(numbers)
 
-    with pytest.raises(InvalidInput, match="in dicts, lists"):
+    with pytest.raises(InvalidInput, match="Use a list"):
         await tasks.jobs.save("sums", task=total, every="1d", args={"numbers": once([1, 2])})

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from pydantic import ConfigDict, Secret, SecretBytes, SecretStr, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Secret, SecretBytes, SecretStr, TypeAdapter
 from pydantic_core import CoreConfig, from_json, to_json, to_jsonable_python
 
 from ..errors import InvalidInput, TooLarge, show
@@ -29,7 +29,8 @@ ANY: TypeAdapter[Any] = TypeAdapter(Any, config=CONFIG)
 GIVEN, FIELDS, STATE, UNSET = '\n{"given":', '\n{"fields":', '\n{"state":', '\n{"unset":'
 _LONG_NUMBER = re.compile(rb"[\d.]{16}")
 _SECRETS = (Secret, SecretStr, SecretBytes)
-_LISTS = (list, tuple, set, frozenset, deque)
+_LAZY: Any = type(ANY.dump_python(iter(())))  # what Pydantic makes of a model's `Iterable`
+_LISTS = (list, tuple, set, frozenset, deque, _LAZY)
 _NESTING = (dict, *_LISTS)
 
 
@@ -94,7 +95,7 @@ def encode(
         return str(value)
     try:
         if not plain:
-            rows.load_all(value)
+            _make_ready(value)
         serializer = adapter.serializer
         text = serializer.to_json(value, by_alias=True, round_trip=round_trip, warnings=False)
         # Pydantic writes NaN as null, so only the Python values can show it. `in` is slow on bytes.
@@ -108,8 +109,19 @@ def encode(
         if read and not plain and len(to_json(read)) < len(text):
             _refuse_keys_written_alike(write(value, warnings=False))
     except (ValueError, TypeError, RecursionError) as error:
-        raise InvalidInput(f"Not storable as JSON: {clean(str(error), 300)}") from None
+        remedy = ". Convert it, as with list() or str()." if "unknown type" in str(error) else ""
+        raise InvalidInput(f"Not storable as JSON: {clean(str(error), 300)}{remedy}") from None
     return text.decode()
+
+
+def _make_ready(value: Any) -> None:
+    """Pydantic would write an expired row, or an iterator that has been read, as empty."""
+    for item in nested.objects_in(value):
+        if isinstance(item, BaseModel):
+            if item.model_config.get("table"):
+                rows.columns(item)
+        elif nested.needs_listing(item):
+            raise ValueError("it has an iterator in a place that takes none. Use a list instead.")
 
 
 def exact(value: Any, write: Callable[..., Any] = ANY.dump_python) -> str:
@@ -140,6 +152,8 @@ def revealed(
     def merge(python: Any, plain: Any) -> Any:
         if isinstance(python, _SECRETS):
             return each(python, plain)
+        if isinstance(python, _LAZY):
+            python = list(python)
         if isinstance(python, dict) and isinstance(plain, dict) and len(python) == len(plain):
             return dict(zip(plain, map(merge, python.values(), plain.values()), strict=True))
         if isinstance(python, _LISTS) and isinstance(plain, list) and len(python) == len(plain):

@@ -4,14 +4,16 @@ import copy
 import dataclasses
 import io
 import marshal
-from collections import deque
-from collections.abc import Iterator
+from collections import UserList, deque
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+
+from ..errors import InvalidInput
 
 _SCALARS = {str, bytes, int, float, bool, type(None)}
-_COLLECTIONS = (list, tuple, set, frozenset, deque)
+_COLLECTIONS = (list, tuple, set, frozenset, deque, UserList, ItemsView, ValuesView)
 
 
 def objects_in(value: Any) -> Iterator[Any]:
@@ -24,14 +26,14 @@ def objects_in(value: Any) -> Iterator[Any]:
             continue
         seen[id(item)] = item
         yield item
-        if isinstance(item, dict):
-            left += item.values()
-        elif isinstance(item, _COLLECTIONS):
-            left += item
-        elif isinstance(item, BaseModel):
+        if isinstance(item, BaseModel):
             if not _is_built_in(fields := vars(item)):
                 left += map(fields.get, type(item).model_fields)
             left.append(item.model_extra)
+        elif isinstance(item, Mapping):
+            left += item.values()
+        elif isinstance(item, _COLLECTIONS):
+            left += item
         elif dataclasses.is_dataclass(item):
             left += (getattr(item, field.name, None) for field in dataclasses.fields(item))
 
@@ -46,6 +48,12 @@ def _is_built_in(value: Any) -> bool:
     return True
 
 
+def needs_listing(item: Any, *, streams: bool = False) -> bool:
+    if not isinstance(item, Iterator) or isinstance(item, list):
+        return False
+    return streams or not isinstance(item, io.IOBase)
+
+
 def listed(value: Any, *, streams: bool = True, kind: type[list[Any]] = list) -> Any:
     """With a list for each iterator, such as a generator, in copies of whatever holds one.
 
@@ -54,10 +62,9 @@ def listed(value: Any, *, streams: bool = True, kind: type[list[Any]] = list) ->
     """
     if _is_built_in(value):
         return value
-    kept = (list,) if streams else (list, io.IOBase)
-    if not any(isinstance(o, Iterator) and not isinstance(o, kept) for o in objects_in(value)):
+    if not any(needs_listing(item, streams=streams) for item in objects_in(value)):
         return value
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: listed(item, streams=streams, kind=kind) for key, item in value.items()}
     if isinstance(value, (Iterator, *_COLLECTIONS)):
         # Each is taken whole before the next, which may end it (as in groupby) or refill it.
@@ -71,19 +78,28 @@ def _detached(item: Any) -> Any:
 
 
 def _with_listed_fields(original: Any) -> Any:
-    holder = copy.copy(original)
-    if isinstance(holder, BaseModel):
-        names = list(type(holder).model_fields)
-        if extra := holder.model_extra:
-            extra |= listed(extra, streams=False)
+    if isinstance(original, BaseModel):
+        names = list(type(original).model_fields)
     else:
-        names = [field.name for field in dataclasses.fields(holder)]
+        names = [field.name for field in dataclasses.fields(original)]
+    changed = {}
     for name in names:
-        old = getattr(holder, name, None)
-        if (new := listed(old, streams=False, kind=_Rereadable)) is not old:
-            object.__setattr__(holder, name, new)  # not setattr(), since it may be frozen
+        old = getattr(original, name, None)
+        try:
+            new = listed(old, streams=False, kind=_Rereadable)
+        except ValidationError as error:  # a model checks its `Iterable` only as that is read
+            first = error.errors()[0]
+            where = ".".join(map(str, [type(original).__name__, name, *first["loc"]]))
+            raise InvalidInput(f"{where}: {first['msg']}.") from error
+        if new is not old:
+            changed[name] = new
             if isinstance(old, Iterator):  # we have used up the caller's
-                object.__setattr__(original, name, iter(new))
+                object.__setattr__(original, name, iter(new))  # not setattr(): it may be frozen
+    holder = copy.copy(original)  # only now: a RootModel copies its value, which a generator fails
+    for name, new in changed.items():
+        object.__setattr__(holder, name, new)
+    if isinstance(holder, BaseModel) and (extra := holder.model_extra):
+        extra |= listed(extra, streams=False)
     return holder
 
 

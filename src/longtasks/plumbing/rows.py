@@ -1,11 +1,8 @@
 """SQLModel's rows. Pydantic leaves out, without a word, the columns that a commit has expired."""
 
-import sys
 from typing import Any
 
 from pydantic import BaseModel
-
-from . import nested
 
 
 def columns(row: BaseModel) -> dict[str, Any]:
@@ -19,11 +16,3 @@ def columns(row: BaseModel) -> dict[str, Any]:
             f"a commit has expired this {type(row).__name__}, so its values are gone. Call "
             "session.refresh() on it first"
         ) from None
-
-
-def load_all(value: Any) -> None:
-    """Loads the columns of every row in a value, wherever it is and however it is typed."""
-    if "sqlmodel" in sys.modules:
-        for item in nested.objects_in(value):
-            if isinstance(item, BaseModel) and item.model_config.get("table"):
-                columns(item)

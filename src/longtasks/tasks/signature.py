@@ -139,7 +139,7 @@ class Signature:
     def check(self, given: Mapping[str, Any] | bytes) -> tuple[Any, dict[str, Any]]:
         """What a caller gave, in a form that can be validated again, and its values."""
         if self.codec.takes_iterators:
-            given = self._listed(given)
+            given = self.codec.listed(given)
         return given, self.validate(given)
 
     def validate(self, given: Mapping[str, Any] | bytes) -> dict[str, Any]:
@@ -154,13 +154,7 @@ class Signature:
                 values = self.codec.checker.validate_python(given, by_name=by_name)
         except ValidationError as error:
             raise self._refusal(error) from None
-        return self._listed(values) if self.codec.may_make_iterators else values  # type: ignore[no-any-return]
-
-    def _listed(self, given: Any) -> Any:
-        try:
-            return self.codec.listed(given)
-        except ValidationError as error:  # a model checks its `Iterable` only as that is read
-            raise self._refusal(error) from None
+        return self.codec.listed(values) if self.codec.may_make_iterators else values  # type: ignore[no-any-return]
 
     def copy_of(self, name: str, values: dict[str, Any]) -> Any:
         """One argument as the function will have it. A change to the copy reaches no task."""
