@@ -284,3 +284,35 @@ async def test_a_job_asks_for_a_list(tasks):
 
     with pytest.raises(InvalidInput, match="Use a list"):
         await tasks.jobs.save("sums", task=total, every="1d", args={"numbers": once([1, 2])})
+
+
+# Each is left as it is for the host's code, which then does not take it, or uses it up.
+STREAMS = {
+    "beside a validator": (tuple[Any, Annotated[int, AfterValidator(abs)]], lambda s: (s, 1)),
+    "untyped field": (Loose, lambda stream: Loose(numbers=stream)),
+    "untyped model": (Any, lambda stream: [Loose(numbers=stream), SecretStr("word")]),
+    "dataclass": (Record, Record),
+    "read by a serializer": (
+        Annotated[Any, AfterValidator(lambda v: v), PlainSerializer(lambda stream: stream.read())],
+        lambda stream: stream,
+    ),
+}
+
+
+@pytest.mark.parametrize(("kind", "hold"), STREAMS.values(), ids=STREAMS)
+async def test_an_open_file_that_would_arrive_empty_is_refused(tasks, tmp_path, kind, hold):
+    @tasks.task
+    async def take(value: kind) -> None: ...
+
+    @tasks.task
+    async def give() -> kind:
+        return hold(io.StringIO("1\n2"))
+
+    remedy = r"open file.* read\(\).* File"
+    (path := tmp_path / "numbers").write_text("1\n2")
+    with path.open() as stream, pytest.raises(InvalidInput, match=remedy):
+        await take.enqueue(hold(stream))
+    assert not (await tasks.list()).items
+    async with tasks:
+        with pytest.raises(TaskFailed, match=remedy):
+            await (await give.enqueue()).result()

@@ -5,6 +5,7 @@ A stored value may have several lines, of which only the first is shown: see `co
 
 import contextlib
 import hashlib
+import io
 import json
 import math
 import re
@@ -94,10 +95,17 @@ def encode(
     if plain and type(value) is int and value.bit_length() < 64:
         return str(value)
     try:
-        if not plain:
-            _make_ready(value)
+        has_stream = not plain and _make_ready(value)
         serializer = adapter.serializer
         text = serializer.to_json(value, by_alias=True, round_trip=round_trip, warnings=False)
+        # The host's serializer may write a stream without using it up, which a second try shows.
+        if has_stream and text != serializer.to_json(
+            value, by_alias=True, round_trip=round_trip, warnings=False
+        ):
+            raise ValueError(
+                "it has an open file, which can be read only once. Give what its read() returns, "
+                "or use a longtasks.File."
+            )
         # Pydantic writes NaN as null, so only the Python values can show it. `in` is slow on bytes.
         if text.find(b"null") >= 0 or text.find(b"NaN") >= 0 or text.find(b"Infinity") >= 0:
             _inspect(write(value, warnings=False))
@@ -114,14 +122,21 @@ def encode(
     return text.decode()
 
 
-def _make_ready(value: Any) -> None:
-    """Pydantic would write an expired row, or an iterator that has been read, as empty."""
+def _make_ready(value: Any) -> bool:
+    """Pydantic would write an expired row, or an iterator that has been read, as empty.
+
+    True if the value holds a stream.
+    """
+    has_stream = False
     for item in nested.objects_in(value):
         if isinstance(item, BaseModel):
             if item.model_config.get("table"):
                 rows.columns(item)
         elif nested.needs_listing(item):
             raise ValueError("it has an iterator in a place that takes none. Use a list instead.")
+        elif isinstance(item, io.IOBase):
+            has_stream = True
+    return has_stream
 
 
 def exact(value: Any, write: Callable[..., Any] = ANY.dump_python) -> str:
