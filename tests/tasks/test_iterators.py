@@ -3,8 +3,10 @@
 import dataclasses
 import io
 import itertools
+import tempfile
 from collections import ChainMap, UserList
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID, uuid4
 
@@ -75,6 +77,11 @@ SHAPES = {
     "untyped": (Any, once, list),
     "map": (Any, lambda n: map(int, n), list),
     "lines": (Any, lambda n: io.StringIO("\n".join(map(str, n))), lambda v: list(map(int, v))),
+    "file beside a path": (
+        tuple[list[UUID] | list[int], Path],
+        lambda n: (io.StringIO("\n".join(map(str, n))), "out"),
+        lambda v: v[0],
+    ),
     "union": (list[str] | list[int], once, list),
     "refilled": (Iterable[list[int]], refilled, lambda v: [n for (n,) in v]),
     "groups": (Any, groups, lambda v: [n for one in v for n in one["group"]]),
@@ -286,12 +293,24 @@ async def test_a_job_asks_for_a_list(tasks):
         await tasks.jobs.save("sums", task=total, every="1d", args={"numbers": once([1, 2])})
 
 
-# Each is left as it is for the host's code, which then does not take it, or uses it up.
+class Hidden(BaseModel):
+    numbers: Any = Field(exclude=True)
+
+
+class Stamped(BaseModel):
+    id: UUID = Field(default_factory=uuid4)
+    text: Annotated[str, BeforeValidator(lambda v: v if isinstance(v, str) else v.read())]
+
+
+# Each is left as it is for the host's code, and would then be read a second time.
 STREAMS = {
     "beside a validator": (tuple[Any, Annotated[int, AfterValidator(abs)]], lambda s: (s, 1)),
     "untyped field": (Loose, lambda stream: Loose(numbers=stream)),
     "untyped model": (Any, lambda stream: [Loose(numbers=stream), SecretStr("word")]),
     "dataclass": (Record, Record),
+    "union": (list[UUID] | list[Annotated[int, AfterValidator(abs)]], lambda stream: stream),
+    "excluded field": (Hidden, lambda stream: Hidden(numbers=stream)),
+    "beside a made default": (Stamped, lambda stream: {"text": stream}),
     "read by a serializer": (
         Annotated[Any, AfterValidator(lambda v: v), PlainSerializer(lambda stream: stream.read())],
         lambda stream: stream,
@@ -308,7 +327,7 @@ async def test_an_open_file_that_would_arrive_empty_is_refused(tasks, tmp_path, 
     async def give() -> kind:
         return hold(io.StringIO("1\n2"))
 
-    remedy = r"open file.* read\(\).* File"
+    remedy = r"open file.* read\(\).*File"
     (path := tmp_path / "numbers").write_text("1\n2")
     with path.open() as stream, pytest.raises(InvalidInput, match=remedy):
         await take.enqueue(hold(stream))
@@ -316,3 +335,13 @@ async def test_an_open_file_that_would_arrive_empty_is_refused(tasks, tmp_path, 
     async with tasks:
         with pytest.raises(TaskFailed, match=remedy):
             await (await give.enqueue()).result()
+
+
+async def test_a_temporary_file_outlasts_the_first_choice_of_a_union(tasks):
+    @tasks.task
+    async def total(numbers: list[UUID] | list[int]) -> None: ...
+
+    with tempfile.NamedTemporaryFile("w+") as file:
+        file.write("1\n2")
+        file.seek(0)
+        assert (await (await total.enqueue(file)).get()).args == {"numbers": [1, 2]}

@@ -15,6 +15,7 @@ from typing import Any, NewType, cast
 from pydantic import TypeAdapter
 from pydantic_core import SchemaSerializer, SchemaValidator
 
+from ..errors import InvalidInput
 from . import jsontext, nested, schemas
 from .jsontext import FIELDS, GIVEN, STATE
 
@@ -75,19 +76,35 @@ class Codec:
 
     def listed(self, value: Any) -> Any:
         """In a form that can be read more than once, as by each choice of a union."""
-        return nested.listed(value, streams=not self._runs_code) if self.takes_iterators else value
+        if not self.takes_iterators:
+            return value
+        return nested.listed(value, streams=not self._may_take_streams)
+
+    def taken(self, value: Any) -> Any:
+        """`listed`, for a value that is still to be checked."""
+        value = self.listed(value)
+        if self._could_empty_streams and any(map(nested.is_stream, nested.objects_in(value))):
+            raise InvalidInput(nested.OPEN_FILE)
+        return value
+
+    @cached_property
+    def _may_take_streams(self) -> bool:
+        return self.has(schemas.may_take_streams)
+
+    @cached_property
+    def _could_empty_streams(self) -> bool:
+        """Where `show` would not notice: in a union's first choice, in the second check that finds
+        made defaults, or in a field that is not shown."""
+        checks_twice = self.has(lambda node: schemas.is_union(node) or node.get("default_factory"))
+        return self.omits_fields or (self._may_take_streams and checks_twice)
 
     @cached_property
     def takes_iterators(self) -> bool:
         return not self.is_plain or self.has(lambda node: node.get("type") == "list")
 
     @cached_property
-    def _runs_code(self) -> bool:
-        return self.has(schemas.runs_code)
-
-    @cached_property
     def may_make_iterators(self) -> bool:
-        return self._runs_code or self.has(lambda node: node.get("default_factory"))
+        return self.has(lambda node: schemas.runs_code(node) or node.get("default_factory"))
 
     def encode(self, value: Any) -> str:
         """Text from which `decode` gives the checked value back, as far as its type allows."""

@@ -5,7 +5,6 @@ A stored value may have several lines, of which only the first is shown: see `co
 
 import contextlib
 import hashlib
-import io
 import json
 import math
 import re
@@ -102,10 +101,7 @@ def encode(
         if has_stream and text != serializer.to_json(
             value, by_alias=True, round_trip=round_trip, warnings=False
         ):
-            raise ValueError(
-                "it has an open file, which can be read only once. Give what its read() returns, "
-                "or use a longtasks.File."
-            )
+            raise InvalidInput(nested.OPEN_FILE)
         # Pydantic writes NaN as null, so only the Python values can show it. `in` is slow on bytes.
         if text.find(b"null") >= 0 or text.find(b"NaN") >= 0 or text.find(b"Infinity") >= 0:
             _inspect(write(value, warnings=False))
@@ -134,7 +130,7 @@ def _make_ready(value: Any) -> bool:
                 rows.columns(item)
         elif nested.needs_listing(item):
             raise ValueError("it has an iterator in a place that takes none. Use a list instead.")
-        elif isinstance(item, io.IOBase):
+        elif nested.is_stream(item):
             has_stream = True
     return has_stream
 

@@ -2,16 +2,19 @@
 
 import copy
 import dataclasses
-import io
 import marshal
 from collections import UserList, deque
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sized, ValuesView
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from ..errors import InvalidInput
 
+OPEN_FILE = (
+    "An open file can be read only once, so here it would arrive empty. Give what its read() "
+    "returns, or use a longtasks.File."
+)
 _SCALARS = {str, bytes, int, float, bool, type(None)}
 _COLLECTIONS = (list, tuple, set, frozenset, deque, UserList, ItemsView, ValuesView)
 
@@ -48,10 +51,17 @@ def _is_built_in(value: Any) -> bool:
     return True
 
 
-def needs_listing(item: Any, *, streams: bool = False) -> bool:
-    if not isinstance(item, Iterator) or isinstance(item, list):
+def is_stream(item: Any) -> bool:
+    """Not by its class: a `NamedTemporaryFile` is neither an `IOBase` nor an iterator."""
+    if isinstance(item, (dict, list, BaseModel, Sized)):
         return False
-    return streams or not isinstance(item, io.IOBase)
+    return isinstance(item, Iterable) and hasattr(item, "readline")
+
+
+def needs_listing(item: Any, *, streams: bool = False) -> bool:
+    if is_stream(item):
+        return streams
+    return isinstance(item, Iterator) and not isinstance(item, list)
 
 
 def listed(value: Any, *, streams: bool = True, kind: type[list[Any]] = list) -> Any:
@@ -66,7 +76,7 @@ def listed(value: Any, *, streams: bool = True, kind: type[list[Any]] = list) ->
         return value
     if isinstance(value, Mapping):
         return {key: listed(item, streams=streams, kind=kind) for key, item in value.items()}
-    if isinstance(value, (Iterator, *_COLLECTIONS)):
+    if isinstance(value, (Iterator, *_COLLECTIONS)) or is_stream(value):
         # Each is taken whole before the next, which may end it (as in groupby) or refill it.
         items = kind(listed(_detached(item), streams=streams, kind=kind) for item in value)
         return tuple(items) if isinstance(value, tuple) else items

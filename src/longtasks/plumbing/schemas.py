@@ -145,6 +145,20 @@ def runs_code(node: Node) -> bool:
     return node.get("type") in (*_OPAQUE, *_VALIDATORS) or node.get("custom_init") is True
 
 
+def may_take_streams(node: Node) -> bool:
+    """Pydantic's own code, as for a path, has no use for an open file. The host's may have."""
+    if node.get("type") in ("function-plain", *_VALIDATORS) and "function" in node:
+        function = node["function"]
+        return _is_the_hosts(function["function"] if isinstance(function, dict) else function)
+    is_a_stream = node.get("type") == "is-instance" and hasattr(node["cls"], "readline")
+    return is_a_stream or node.get("custom_init") is True
+
+
+def is_union(node: Node) -> bool:
+    """One that has a message of its own is part of one of Pydantic's types."""
+    return node.get("type") == "union" and "custom_error_type" not in node
+
+
 def is_secret(node: Node) -> bool:
     writer = node.get("serialization")
     return isinstance(writer, dict) and writer.get("function") in _secret_writers()
@@ -241,7 +255,7 @@ def _is_the_hosts(function: Any) -> bool:
 
 def named_choices(node: Node) -> Node:
     """Writes a union's value beside its class's name: in JSON, a date is also a string."""
-    if node["type"] != "union" or "custom_error_type" in node:  # that is one of Pydantic's own
+    if not is_union(node):
         return node
 
     def write(value: Any, handler: Callable[[Any], Any]) -> tuple[str, Any]:

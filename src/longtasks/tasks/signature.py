@@ -139,7 +139,7 @@ class Signature:
     def check(self, given: Mapping[str, Any] | bytes) -> tuple[Any, dict[str, Any]]:
         """What a caller gave, in a form that can be validated again, and its values."""
         if self.codec.takes_iterators:
-            given = self.codec.listed(given)
+            given = self.codec.taken(given)
         return given, self.validate(given)
 
     def validate(self, given: Mapping[str, Any] | bytes) -> dict[str, Any]:
@@ -182,7 +182,8 @@ class Signature:
             if self.makes_defaults or not isinstance(given, bytes):
                 raise InvalidInput(
                     f"The arguments of {self.name} would change when stored as JSON and read "
-                    "back. Give them types whose validators accept their own output."
+                    "back. See that the fields of a dataclass or a ready-made model fit their "
+                    "types, and that validators accept their own output."
                 )
             text = shown + self._as_given(values, given)  # the worker starts where we did
         return unset.noted(text, values) if self._may_leave_unset else text
@@ -253,7 +254,7 @@ class Signature:
 
 def encode_result(codec: Codec, value: object) -> str:
     try:
-        checked = codec.checker.validate_python(codec.listed(value), from_attributes=True)
+        checked = codec.checker.validate_python(codec.taken(value), from_attributes=True)
     except ValidationError as error:
         # The value itself stays out of the message, which a client sees.
         first = error.errors()[0]
