@@ -76,6 +76,18 @@ class _Borrowed:
         return result.all() if result.returns_rows else []
 
 
+async def _join_transaction(channel: _Borrowed) -> bool:
+    """Whether there is one. On SQLite this takes the write lock, as our own transactions do."""
+    connection: Any = channel.connection.connection
+    if channel.postgres:
+        which = "SELECT txid_current()"  # even in autocommit mode, the host may have sent BEGIN
+        return not connection.autocommit or await channel.rows(which) == await channel.rows(which)
+    # sqlite3 begins a transaction only at a write. Until then a worker could change what we read,
+    # and a signal would miss the wait that its task has just opened.
+    await channel.rows("DELETE FROM longtasks_signing_keys WHERE false")
+    return bool(connection.driver_connection.in_transaction)
+
+
 class SessionRunner(Runner):
     """Runs operations as a `Store` does, but commits nothing: that is left to the session's owner.
 
@@ -95,11 +107,13 @@ class SessionRunner(Runner):
         self._store, self._session, self._auto_migrate = store, session, settings.auto_migrate
         self._plain = session.sync_session if isinstance(session, AsyncSession) else session
 
-    async def open(self) -> None:
+    async def open(self) -> bool:
+        """False if the session commits each statement by itself, and so has no transaction."""
         # On SQLite the caller may hold the only write lock, so our connections must stay out.
         if self._store.database.postgres and not self._store.opened:
             await self._store.open()
         await self._borrowing(self._check)
+        return bool(await self._borrowing(_join_transaction))
 
     async def run(self, operation: Operation, item: Any, *, writes: bool, merged: bool) -> Any:
         async def run(channel: _Borrowed) -> object:

@@ -62,7 +62,7 @@ async def last_number(turn: Turn, task_id: str) -> int:
 
 async def send(turn: Turn, signal: NewSignal, most_bytes: int) -> None:
     # A lock in the host's transaction would hold up the task's own writes until that commits, and
-    # two transactions could deadlock. On SQLite, the host has the only lock already.
+    # two transactions could deadlock. On SQLite, the session has taken the only lock already.
     later = turn.borrowed and turn.postgres
     task_id, key = signal.task_id, signal.key or signal.id
     status = await turn.value(_STATUS if later else _LOCK, id=task_id)

@@ -149,14 +149,14 @@ class Service(Runner):
         return self.patiently(Store.submit, operation, item, writes, merged)
 
     async def runner_for(self, session: object, parent: AttemptState | None = None) -> Runner:
-        """The caller's own session if there is one, and else this service. Either is open."""
+        """The caller's own transaction if there is one, and else this service. Either is open."""
         if session is not None:
             runner = SessionRunner(self.store, session, self.settings)
-            await runner.open()
-            # A thread that the task has started knows its attempt only as `parent`.
-            if runner.transaction and (attempt := running_attempt() or parent):
-                attempt.note_transaction(runner.transaction)
-            return runner
+            if await runner.open():
+                # A thread that the task has started knows its attempt only as `parent`.
+                if runner.transaction and (attempt := running_attempt() or parent):
+                    attempt.note_transaction(runner.transaction)
+                return runner
         await self.open()
         return self
 
