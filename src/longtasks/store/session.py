@@ -1,54 +1,22 @@
 """Running store operations inside the caller's own SQLAlchemy transaction."""
 
-import logging
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy.ext.asyncio import AsyncSession
-from sqlalchemy.orm import Session, SessionTransaction
+from sqlalchemy.orm import Session
 
 from ..errors import ConfigError, InvalidInput, show
 from ..plumbing.bridge import blocking, run_blocking
 from ..settings import Settings
+from . import undecided
 from .engine import migrate
 from .engine.runner import Operation, Pending, Runner
 from .engine.sql import Statement, bind
 from .engine.sqlite import Sqlite
 from .engine.turn import Topic, Turn
 from .store import SIGNING_KEY, Store
-
-log = logging.getLogger("longtasks")
-
-
-class _Undecided:
-    """The tasks in a session's transaction. Closing it drops them, which is rarely meant."""
-
-    def __init__(self, session: Session) -> None:
-        self.tasks: list[tuple[str, list[str]]] = []
-        sqlalchemy.event.listen(session, "after_commit", self._decided)
-        sqlalchemy.event.listen(session, "after_rollback", self._decided)
-        sqlalchemy.event.listen(session, "after_transaction_end", self._ended)
-        weakref.finalize(session, self._warn)
-
-    def _decided(self, session: Session) -> None:
-        if not session.in_nested_transaction():
-            self.tasks.clear()
-
-    def _ended(self, session: Session, transaction: SessionTransaction) -> None:
-        if transaction.parent is None:
-            self._warn()
-
-    def _warn(self) -> None:
-        for name, ids in self.tasks:
-            more = f" and {len(ids) - 1:,} more" if ids[1:] else ""
-            log.warning(
-                "Task %s %s%s will not run: its session was closed with neither a commit nor a "
-                "rollback. Commit the session after enqueue().",
-                *(name, ids[0], more),
-            )
-        self.tasks.clear()
 
 
 class _Unannounced:
@@ -139,13 +107,8 @@ class SessionRunner(Runner):
             session.info[_Unannounced] = _Unannounced(session)
         session.info[_Unannounced].topics.setdefault(self._store, set()).update(topics)
 
-    def warn_if_left_open(self, name: str, ids: list[str]) -> None:
-        session = self._plain
-        if not ids or isinstance(session.bind, sqlalchemy.Connection):  # its owner may commit
-            return
-        if _Undecided not in session.info:
-            session.info[_Undecided] = _Undecided(session)
-        session.info[_Undecided].tasks.append((name, ids))
+    def note_start(self, name: str, new_ids: list[str], undo: Callable[[], None]) -> None:
+        undecided.note(self._plain, name, new_ids, undo)
 
     async def _borrowing(self, function: Callable[[_Borrowed], Pending[object]]) -> object:
         def run(session: Session) -> object:
@@ -160,10 +123,16 @@ class SessionRunner(Runner):
         database, turn = self._store.database, Turn(channel, 0)
         self.transaction = channel.connection.get_transaction()
         if isinstance(database, Sqlite):
+            # No table is read before the lock, since after a read SQLite would not wait for it.
             same = channel.connection.dialect.name == "sqlite" and database.is_file(
-                await turn.value("SELECT file FROM pragma_database_list WHERE name = 'main'")
+                (await channel.rows("PRAGMA database_list"))[0].file
             )
             if same and not self._store.opened:
+                try:
+                    await _join_transaction(channel)
+                except sqlalchemy.exc.OperationalError as error:
+                    if "no such table" not in str(error):
+                        raise
                 version = await database.version(channel)
                 if migrate.needs_upgrade(version, database.label, allowed=self._auto_migrate):
                     await channel.rows("SAVEPOINT longtasks")  # one transaction, if there was none

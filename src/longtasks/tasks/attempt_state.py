@@ -58,12 +58,23 @@ class RunningStep:
     def __init__(self, name: str, occurrence: int) -> None:
         self.name, self._occurrence = name, occurrence
         self._children: Counter[str] = Counter()
+        self._kinds: dict[str, str] = {}  # of the keys in use
+        self._free: dict[str, list[str]] = {}
 
     def key_for_child(self, *identity: object) -> str:
         """The same if the step is cut off and runs again."""
         kind = jsontext.digest(self.name, self._occurrence, identity)
-        self._children[kind] += 1
-        return jsontext.digest(kind, self._children[kind])
+        if self._free.get(kind):
+            key = self._free[kind].pop()
+        else:
+            self._children[kind] += 1
+            key = jsontext.digest(kind, self._children[kind])
+        self._kinds[key] = kind
+        return key
+
+    def give_back(self, key: str | None) -> None:
+        if key and (kind := self._kinds.pop(key, None)):
+            self._free.setdefault(kind, []).append(key)
 
 
 current_step: contextvars.ContextVar[RunningStep] = contextvars.ContextVar("longtasks.step")

@@ -58,6 +58,7 @@ class EarlierChildren:
     def __init__(self, children: Iterable[links.Child]) -> None:
         self._left: dict[str, deque[links.Child]] = {}
         self._ids: defaultdict[tuple[str | None, str], deque[str]] = defaultdict(deque)
+        self._taken: dict[str, links.Child] = {}  # by the id of the draft that repeats it
         self._read_again = False
         for child in children:
             self._left[child.id] = deque([child] * child.starts)
@@ -78,6 +79,12 @@ class EarlierChildren:
         ids = self._ids.get((task.owner, task.fingerprint))
         while ids:
             if left := self._left[ids[0]]:
-                return left.pop().id
+                child = self._taken[task.id] = left.pop()
+                return child.id
             ids.popleft()
         return None
+
+    def give_back(self, task: NewTask) -> None:
+        if child := self._taken.pop(task.id, None):
+            self._left[child.id].append(child)
+            self._ids[task.owner, task.fingerprint].appendleft(child.id)

@@ -1,6 +1,7 @@
 """Starting tasks: from a caller's arguments to stored tasks, or to the ones that they repeat."""
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from ..store.files import StoredChunks
 from ..store.session import SessionRunner
 from . import files, repeats, tracing
 from .access import Caller
-from .attempt_state import AttemptState, running_attempt
+from .attempt_state import AttemptState, RunningStep, current_step, running_attempt
 from .definition import Definition
 from .drafts import Arguments, Drafter, Options
 from .files import File
@@ -51,8 +52,9 @@ async def start(
     elif not service.store.opened:
         await service.open()
     uploaded: list[File] = []
+    drafts: list[NewTask] = []
+    store, parent = service.store, drafter.parent
     try:
-        drafts, store, parent = [], service.store, drafter.parent
         checked.reverse()
         while checked:  # each is let go as it is encoded
             given, values = checked.pop()
@@ -69,12 +71,32 @@ async def start(
         else:
             started = await _store(service, chunks, definition, drafts)
         if session is not None and isinstance(runner, SessionRunner):
-            runner.warn_if_left_open(definition.name, [s.id for s in started if s.id == s.draft.id])
+            children = drafts if parent else []
+            undo = functools.partial(_give_back, children, parent, current_step.get(None))
+            runner.note_start(definition.name, [s.id for s in started if s.id == s.draft.id], undo)
         return started
+    except BaseException:
+        _give_back(drafts, parent, current_step.get(None))
+        raise
     finally:
         if uploaded:
             with contextlib.suppress(Exception):  # upkeep gives them up later anyway
                 await chunks.runner.write(stored_files.discard, [file.id for file in uploaded])
+
+
+def _give_back(
+    drafts: list[NewTask], parent: AttemptState | None, step: RunningStep | None
+) -> None:
+    """Frees the places of undone starts among a parent's children.
+
+    Equal children are told apart by their order. If an undone start kept its place, the parent's
+    next run would count differently, and start a child twice.
+    """
+    for draft in reversed(drafts):
+        if step:
+            step.give_back(draft.key)
+        if parent and draft.name in parent.earlier_children:
+            parent.earlier_children[draft.name].give_back(draft)
 
 
 async def _upload(

@@ -104,3 +104,29 @@ async def test_a_transaction_is_joined_however_it_began(tasks, engine, level):
         await session.rollback()
     await hosts.dispose()
     assert not (await tasks.list()).items
+
+
+@sqlite_only
+@pytest.mark.parametrize("is_open", [True, False], ids=["in an app", "in a script"])
+async def test_a_first_call_waits_for_the_lock_after_a_plain_begin(tasks, engine, is_open):
+    """SQLite lets a transaction wait for the lock only if it has not read yet."""
+
+    @tasks.task
+    async def work() -> None: ...
+
+    with Session(engine) as session, session.begin():
+        await work.options(session=session).enqueue()  # makes the tables
+    if is_open:
+        await tasks.list()
+    with engine.connect() as rival, Session(engine) as session:
+        session.connection().exec_driver_sql("BEGIN")
+        rival.exec_driver_sql("UPDATE longtasks_tasks SET title = 'rival'")
+
+        @sqlalchemy.event.listens_for(session.connection(), "before_cursor_execute")
+        def commit_the_rival(connection, cursor, statement, *_):
+            if statement.lstrip().startswith(("INSERT", "DELETE")):
+                rival.commit()
+
+        await work.options(session=session).enqueue()
+        session.commit()
+    assert len((await tasks.list()).items) == 2
