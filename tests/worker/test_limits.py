@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
+import json
 import threading
 from collections import Counter
 
 import pytest
 
 from longtasks import ConfigError, Context, Limit, Rate
-from longtasks.store import pauses
+from longtasks.store import candidates, limits, pauses
+from longtasks.store.engine.turn import Turn
 
 from ..conftest import postgres_only
 from ..support.proxy import Proxy
@@ -111,6 +113,45 @@ async def test_a_shared_rate_holds_in_every_window(make_tasks):
         min((late - early).total_seconds() for early, late in zip(starts, starts[7:], strict=False))
         >= 0.2
     )
+
+
+async def test_a_start_in_a_turn_that_stalled_counts_from_its_claim(tasks, monkeypatch):
+    @tasks.task(rate="1/1h")
+    async def call() -> None: ...
+
+    store, oldest = tasks._service.store, candidates.oldest
+
+    async def stall(*arguments):
+        store.skew = 60
+        return await oldest(*arguments)
+
+    monkeypatch.setattr(candidates, "oldest", stall)
+    async with tasks:
+        before = store.now()
+        await (await call.enqueue()).result()
+        starts = await store.read(Turn.value, "SELECT starts FROM longtasks_rate_logs")
+    assert json.loads(starts)[0][0] >= before + 60
+
+
+async def test_a_turn_that_stalled_sees_the_starts_of_the_meantime(tasks):
+    @tasks.task(rate="1/1s")
+    async def call() -> None: ...
+
+    store, (rule,) = tasks._service.store, call._definition.rules
+
+    async def read(turn):
+        return (await limits.rate_logs(turn, {rule.id: rule}, 0))[rule.id]
+
+    async def stall_and_read(turn):
+        store.skew += 60
+        turn.now += 60  # for a moment it stands for another worker's turn
+        (log := await read(turn)).add(1)
+        await limits.put_rate_logs(turn, [log])
+        turn.now -= 60
+        return (await read(turn)).used
+
+    await tasks._service.open()
+    assert await store.write(stall_and_read) == 1
 
 
 async def test_a_paused_queue_starts_nothing_anywhere_until_it_is_resumed(make_tasks):

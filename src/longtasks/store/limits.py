@@ -40,14 +40,15 @@ class RateLog:
     """
 
     def __init__(
-        self, name: str, rule: Rule, starts: list[list[float]], now: float, margin: float
+        self, name: str, rule: Rule, starts: list[list[float]], turn: Turn, margin: float
     ) -> None:
         assert rule.rate
-        self.name, self._most, self._now = name, rule.most, now
+        self.name, self._most, self._turn = name, rule.most, turn
         self._period = rule.rate.period + min(rule.rate.period / 20, margin)
         self._memory = max(self._period, rule.memory + margin)
         # A start that lies in the future is from before the clock was set back.
-        self._starts = [s for s in starts if -max(self._period, 1) < now - s[0] < self._period]
+        now, future = turn.now, turn.latest() + max(self._period, 1)
+        self._starts = [s for s in starts if s[0] < future and now - s[0] < self._period]
         self._older = [s for s in starts if self._period <= now - s[0] < self._memory]
 
     @property
@@ -56,10 +57,10 @@ class RateLog:
 
     @property
     def opens_at(self) -> float:
-        return (self._starts[0][0] if self._starts else self._now) + self._period
+        return (self._starts[0][0] if self._starts else self._turn.now) + self._period
 
     def add(self, count: float) -> None:
-        self._starts = _grouped([*self._starts, [self._now, count]], self._period)
+        self._starts = _grouped([*self._starts, [self._turn.latest(), count]], self._period)
 
     def row(self) -> tuple[str, str, float | None, float | None]:
         starts = json.dumps(_grouped(self._older, self._memory) + self._starts)
@@ -94,7 +95,7 @@ async def rate_logs(turn: Turn, rates: dict[str, Rule], margin: float) -> dict[s
     """The margin, in seconds, covers the time from a claim to the start of the task's code."""
     stored = dict(await turn.rows(_STARTS, names=list(rates))) if rates else {}
     return {
-        name: RateLog(name, rule, json.loads(stored.get(name, "[]")), turn.now, margin)
+        name: RateLog(name, rule, json.loads(stored.get(name, "[]")), turn, margin)
         for name, rule in rates.items()
     }
 

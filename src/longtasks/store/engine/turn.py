@@ -44,6 +44,7 @@ class Turn:
         self.rows = connection.rows
         self.postgres = connection.postgres
         self.now = now
+        self.clock: Callable[[], float] | None = None
         self.replay = replay  # an earlier try may have committed without our hearing of it
         self.topics: set[Topic] = set()
         self.borrowed = False  # it is a caller's own transaction
@@ -53,6 +54,10 @@ class Turn:
         self.canceled: set[tuple[str, int]] = set()  # the claims whose attempts must stop
         self.operation: object = None  # the one that ran last, and so the likely cause of a failure
         self._locks: set[Lock] = set()
+
+    def latest(self) -> float:
+        """`now` is when the turn began. A lock or the network may have held it up since."""
+        return max(self.now, self.clock()) if self.clock else self.now
 
     async def records(
         self, record: Callable[..., T], sql: Statement, /, **parameters: object

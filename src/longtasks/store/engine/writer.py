@@ -192,6 +192,7 @@ class Writer(CallQueue):
             self._waiting.extendleft(reversed(self._give_up(self._take(), error)))
             return False
         turn = Turn(self.channel, self._now(), replay=alone)
+        turn.clock = self._now
         calls = [self._singly.pop(0)] if alone else self._one_turn_of(self._take())
         self._turn_wanted &= alone
         claimer = self.claimer
