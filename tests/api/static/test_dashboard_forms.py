@@ -2,6 +2,7 @@
 
 import asyncio
 import enum
+import time
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -77,6 +78,7 @@ async def test_the_next_times_are_those_at_which_the_job_will_run(tasks, report,
     assert (await saved(page, tasks)).next_run_at == due
 
     await dashboard("/new-job")
+    await page.clock.set_system_time(time.time() - 1.2)  # too little for the page to be sure of
     await fill(page, {"Every": "1d", "First run": "2020-01-01 09:00"})
     await expect(first).to_contain_text("at once")
 

@@ -84,7 +84,9 @@ export function scheduleFields(job, missed) {
       const asked = { ...changes(), missed: missed.value, job: job?.name ?? "" };
       const { times } = await post("/jobs/preview", asked);
       if (!times.length) return [h("p.bad", "This schedule has no more times. Move its end.")];
-      const soon = (time) => (secondsBetween(time) > -1 ? "at once" : relative(time));
+      // The first may be the server's present, and our estimate of its clock can lag by 3 s.
+      const isDue = (time) => secondsBetween(time) > (time === times[0] ? -3 : -1);
+      const soon = (time) => (isDue(time) ? "at once" : relative(time));
       const item = (time) => h("li", moment(time, timezone), " ", h("span.muted", soon(time)));
       const title = [
         "Next times",
