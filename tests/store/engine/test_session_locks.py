@@ -13,6 +13,8 @@ from longtasks import Conflict, Context
 from ...conftest import sqlite_only
 from ...support.waiting import eventually, reaches
 
+WRITES = ("INSERT", "UPDATE", "DELETE")
+
 
 def before_its_first_write(engine, rival):
     """Has a coroutine function run to its end, just as a thread's session is about to write."""
@@ -20,7 +22,7 @@ def before_its_first_write(engine, rival):
 
     @sqlalchemy.event.listens_for(engine, "before_cursor_execute")
     def step_in(connection, cursor, statement, *_):
-        if not done and not statement.lstrip().startswith("SELECT"):
+        if not done and statement.lstrip().startswith(WRITES):
             done.append(asyncio.run_coroutine_threadsafe(rival(), loop).result())
 
     return done
@@ -124,7 +126,7 @@ async def test_a_first_call_waits_for_the_lock_after_a_plain_begin(tasks, engine
 
         @sqlalchemy.event.listens_for(session.connection(), "before_cursor_execute")
         def commit_the_rival(connection, cursor, statement, *_):
-            if statement.lstrip().startswith(("INSERT", "DELETE")):
+            if statement.lstrip().startswith(WRITES):
                 rival.commit()
 
         await work.options(session=session).enqueue()
