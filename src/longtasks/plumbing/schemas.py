@@ -277,11 +277,8 @@ def named_choices(node: Node) -> Node:
 
 def dicts_as_pairs(node: Node) -> Node:
     """A key in JSON is a string, from which a tuple or `None` cannot be read back."""
-    if node["type"] not in _DICTS or node.get("keys_schema", {}).get("type") in (
-        "str",
-        "any",
-        None,
-    ):
+    kind_of_keys = node.get("keys_schema", {}).get("type", "any")
+    if node["type"] not in _DICTS or kind_of_keys in ("str", "any"):
         return node
     pair = [node["keys_schema"], node.get("values_schema", core_schema.any_schema())]
     pairs = core_schema.list_schema(core_schema.tuple_schema(pair))
